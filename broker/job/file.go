@@ -1,0 +1,60 @@
+package job
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+)
+
+// Hash is the SHA-256 of a blob's content, and so its name.
+type Hash [sha256.Size]byte
+
+// ParseHash reads the 64 hexadecimal digits that [Hash.String] writes.
+func ParseHash(s string) (Hash, error) {
+	raw, err := hex.DecodeString(s)
+	if err != nil || len(raw) != sha256.Size {
+		return Hash{}, fmt.Errorf("%.80q is not a SHA-256 hash of 64 hexadecimal digits", s)
+	}
+	return Hash(raw), nil
+}
+
+func (h Hash) String() string { return hex.EncodeToString(h[:]) }
+
+// IsZero reports whether h names no blob.
+func (h Hash) IsZero() bool { return h == Hash{} }
+
+// MarshalJSON writes h as a hexadecimal string.
+func (h Hash) MarshalJSON() ([]byte, error) { return json.Marshal(h.String()) }
+
+// UnmarshalJSON reads a hexadecimal string.
+func (h *Hash) UnmarshalJSON(data []byte) error {
+	var s string
+	err := json.Unmarshal(data, &s)
+	if err == nil {
+		*h, err = ParseHash(s)
+	}
+	return err
+}
+
+// Ref locates stored bytes. Small files share a blob, so it has an offset.
+// Empty content has the zero Ref and needs no blob.
+type Ref struct {
+	Blob   Hash  `json:"blob,omitzero" msgpack:"blob,omitempty"`
+	Offset int64 `json:"offset,omitempty" msgpack:"offset,omitempty"`
+	Size   int64 `json:"size" msgpack:"size,omitempty"`
+}
+
+// IsZero reports whether r is empty content.
+func (r Ref) IsZero() bool { return r == Ref{} }
+
+// File is a stored input or output.
+type File struct {
+	// Path is slash-separated and relative to the task's working directory.
+	// That of an input may begin with "../".
+	Path       string `json:"path" msgpack:"path"`
+	Content    Ref    `json:"content" msgpack:"content,omitempty"`
+	Executable bool   `json:"executable,omitempty" msgpack:"executable,omitempty"`
+	// Dir marks an empty directory.
+	Dir bool `json:"dir,omitempty" msgpack:"dir,omitempty"`
+}

@@ -1,0 +1,106 @@
+package job
+
+// Spec is the template of a job. Paths are relative to Dir unless absolute.
+type Spec struct {
+	Name string `json:"name,omitempty" msgpack:"name,omitempty"`
+	// User is whoever the submitter says they are.
+	User string `json:"user,omitempty" msgpack:"user,omitempty"`
+	// Dir is the absolute directory that the job was submitted from.
+	Dir string `json:"dir,omitempty" msgpack:"dir,omitempty"`
+
+	// Command is the program and its arguments, with placeholders.
+	Command []string `json:"command,omitempty" msgpack:"command,omitempty"`
+	// Shell runs Command under "sh -c", with every substituted value quoted.
+	Shell bool `json:"shell,omitempty" msgpack:"shell,omitempty"`
+	// Env holds K=V pairs that are added to the node's environment.
+	Env []string `json:"env,omitempty" msgpack:"env,omitempty"`
+
+	// At most one of the next five says where tasks come from. With none, the
+	// command runs once.
+
+	// Each makes a task for each file that matches a glob, and stages it in.
+	Each []string `json:"each,omitempty" msgpack:"each,omitempty"`
+	// EachLine makes a task for each line of a file; "-" is standard input.
+	EachLine string `json:"each_line,omitempty" msgpack:"each_line,omitempty"`
+	// Array makes a task for each number: "1-100", "0-90:10" or "1,3,5".
+	Array string `json:"array,omitempty" msgpack:"array,omitempty"`
+	// Table makes a task for each row of a CSV file.
+	Table string `json:"table,omitempty" msgpack:"table,omitempty"`
+	// Commands runs each line of a file as a shell command.
+	Commands string `json:"commands,omitempty" msgpack:"commands,omitempty"`
+
+	// NUL ends the entries of EachLine or Commands at NUL bytes, not line ends.
+	NUL bool `json:"nul,omitempty" msgpack:"nul,omitempty"`
+	// Columns names the values of each row. Reading a Table fills it in.
+	Columns []string `json:"columns,omitempty" msgpack:"columns,omitempty"`
+
+	// In lists each task's own inputs, with placeholders.
+	In []string `json:"in,omitempty" msgpack:"in,omitempty"`
+	// With lists the inputs that all tasks share.
+	With []string `json:"with,omitempty" msgpack:"with,omitempty"`
+	// Out lists the files or directories that each task must write, with placeholders.
+	Out  []string `json:"out,omitempty" msgpack:"out,omitempty"`
+	Keep Keep     `json:"keep,omitempty" msgpack:"keep,omitempty"`
+
+	// CPUs is the number of slots that a task takes; 0 means 1.
+	CPUs int  `json:"task_cpus,omitempty" msgpack:"task_cpus,omitempty"`
+	Mem  Size `json:"task_mem,omitempty" msgpack:"task_mem,omitempty"`
+	// Require holds K=V pairs that a node must have: a label, "site" or "node".
+	Require []string `json:"require,omitempty" msgpack:"require,omitempty"`
+
+	// Estimate is the expected run time of a task on a node of speed 1.
+	Estimate Duration `json:"estimate_s,omitempty" msgpack:"estimate,omitempty"`
+	Deadline Time     `json:"deadline,omitempty" msgpack:"deadline,omitempty"`
+	// Timeout limits the run time of each attempt.
+	Timeout Duration `json:"timeout_s,omitempty" msgpack:"timeout,omitempty"`
+
+	// Retries is how often a failed task is tried again, on any node. When nil,
+	// it is tried on up to two other nodes and never again on the same one.
+	Retries *int `json:"retries,omitempty" msgpack:"retries,omitempty"`
+	// AtMostOnce reports a task whose node was lost, and does not run it again.
+	AtMostOnce bool `json:"at_most_once,omitempty" msgpack:"at_most_once,omitempty"`
+	// MaxFails cancels the rest of the job once this many tasks have failed.
+	MaxFails int `json:"max_fails,omitempty" msgpack:"max_fails,omitempty"`
+
+	// Priority puts higher numbers first.
+	Priority int    `json:"priority,omitempty" msgpack:"priority,omitempty"`
+	Policy   Policy `json:"policy,omitempty" msgpack:"policy,omitempty"`
+}
+
+// Row holds what sets one task apart from the others of its job. A field that
+// is zero or nil takes the job's value.
+type Row struct {
+	// Values fill the placeholders. The first is {}.
+	Values []string `json:"values,omitempty" msgpack:"v,omitempty"`
+	// Files are the stored copies of the task's own inputs.
+	Files []File `json:"files,omitempty" msgpack:"files,omitempty"`
+
+	Estimate Duration `json:"estimate_s,omitempty" msgpack:"estimate,omitempty"`
+	Deadline Time     `json:"deadline,omitempty" msgpack:"deadline,omitempty"`
+	CPUs     int      `json:"cpus,omitempty" msgpack:"cpus,omitempty"`
+	Mem      Size     `json:"mem,omitempty" msgpack:"mem,omitempty"`
+	Priority *int     `json:"priority,omitempty" msgpack:"priority,omitempty"`
+}
+
+// Keep says what is stored of a task besides its declared outputs.
+type Keep string
+
+// The choices for Keep. The empty string means KeepLogs.
+const (
+	KeepNone Keep = "none" // stdout and stderr of failed tasks only
+	KeepLogs Keep = "logs" // stdout and stderr of every task
+	KeepAll  Keep = "all"  // those, and whatever a failed task left in its directory
+)
+
+// Policy names the way that a job's tasks are placed.
+type Policy string
+
+// The policies. The empty string means PolicyGA.
+const (
+	PolicyGA         Policy = "ga"
+	PolicyGAClassic  Policy = "ga-classic"
+	PolicyMinMin     Policy = "min-min"
+	PolicyFCFS       Policy = "fcfs"
+	PolicyRoundRobin Policy = "round-robin"
+	PolicyCPU        Policy = "cpu"
+)
