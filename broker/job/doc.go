@@ -1,6 +1,8 @@
 // Package job describes the work that users give to a grid, and reads it from
 // their files.
 //
-// A job is a [Spec], the template that all its tasks share, and one [Row] of
-// values for each task. [Spec.Task] puts the two together.
+// A job is a [Spec], which all its tasks share, and one [Row] of values for
+// each task. [ReadFile] reads a Spec from a job file, and [Spec.Rows] reads its
+// rows. [Spec.Compile] makes a [Template], which puts the two together as a
+// [Task]. Only ReadFile and Rows touch the file system.
 package job

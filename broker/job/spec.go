@@ -70,7 +70,8 @@ type Spec struct {
 // Row holds what sets one task apart from the others of its job. A field that
 // is zero or nil takes the job's value.
 type Row struct {
-	// Values fill the placeholders. The first is {}.
+	// Values fill the placeholders: {1}, {2} and so on, or the names in
+	// [Spec.Columns]. {} is the first under Table or Each, and otherwise all.
 	Values []string `json:"values,omitempty" msgpack:"v,omitempty"`
 	// Files are the stored copies of the task's own inputs.
 	Files []File `json:"files,omitempty" msgpack:"files,omitempty"`
@@ -104,3 +105,8 @@ const (
 	PolicyRoundRobin Policy = "round-robin"
 	PolicyCPU        Policy = "cpu"
 )
+
+// Policies lists the policies, with the default first.
+func Policies() []Policy {
+	return []Policy{PolicyGA, PolicyGAClassic, PolicyMinMin, PolicyFCFS, PolicyRoundRobin, PolicyCPU}
+}

@@ -1,0 +1,144 @@
+package job
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+)
+
+// clockPattern finds a time of day and its zone. Its groups are the hour,
+// minute, second, am or pm, the zone's name and its offset.
+var clockPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?:^|[ t_])(\d\d?)(?::(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap]m\b)?| ?([ap]m)\b)` +
+		` ?(?:([a-z]+)?([+-]\d\d?(?::?\d\d)?)?$)?`)
+})
+
+// ParseDeadline reads an instant: a duration from now ("45m"), the next time
+// that the clock shows "18:00" or "6pm", RFC 3339, or a date and time in the
+// usual spellings ("2027-03-04 18:00", "4 March 2027 6pm", "tomorrow 9:00").
+// A date alone means the end of that day. The zone is now's, unless s names one.
+// It refuses what could be meant in two ways, such as "03/04/2027".
+func ParseDeadline(s string, now time.Time) (Time, error) {
+	text := strings.Join(strings.Fields(strings.ToLower(s)), " ")
+	if relative, ok := cutRelative(text); ok {
+		d, err := ParseDuration(relative)
+		if err != nil {
+			return 0, err
+		}
+		return TimeOf(now.Add(d.Std())), nil
+	}
+	instant, err := parseInstant(text, now)
+	if err != nil {
+		return 0, fmt.Errorf("%.60q %w", s, err)
+	}
+	return TimeOf(instant), nil
+}
+
+// cutRelative returns the duration in text, if it is one and not an instant.
+func cutRelative(text string) (string, bool) {
+	for _, prefix := range []string{"now+", "now + ", "+", "in "} {
+		if rest, ok := strings.CutPrefix(text, prefix); ok {
+			return rest, true
+		}
+	}
+	if isDigits(text) {
+		return text, true
+	}
+	// Without a day count, 18:00:00 is a time of day. 3-4 could be a date.
+	_, err := ParseDuration(text)
+	return text, err == nil && strings.Contains(text, ":") == strings.Contains(text, "-")
+}
+
+// clock is a time of day in a zone.
+type clock struct {
+	hour, minute int
+	seconds      time.Duration
+	zone         *time.Location
+}
+
+func (c clock) on(d date) time.Time {
+	return time.Date(d.year, d.month, d.day, c.hour, c.minute, 0, 0, c.zone).Add(c.seconds)
+}
+
+func parseInstant(text string, now time.Time) (time.Time, error) {
+	at := clock{23, 59, 59 * time.Second, now.Location()}
+	match := clockPattern().FindStringSubmatch(text)
+	if match != nil {
+		var err error
+		if at, err = parseClock(match[1:], now.Location()); err != nil {
+			return time.Time{}, err
+		}
+		text = strings.Replace(text, match[0], " ", 1)
+	}
+	today := dateOf(now.In(at.zone))
+	on := today
+	if match == nil || strings.TrimSpace(text) != "" {
+		var err error
+		if on, err = parseDate(text, today); err != nil {
+			return time.Time{}, err
+		}
+	} else if !at.on(on).After(now) {
+		on.day++
+	}
+	instant := at.on(on)
+	if match == nil {
+		return instant, nil
+	}
+	return inNamedZone(instant, match[6])
+}
+
+// parseClock reads the groups of clockPattern.
+func parseClock(groups []string, local *time.Location) (clock, error) {
+	c := clock{zone: local}
+	// The pattern admits only digits, and a part that is absent counts as 0.
+	c.hour, _ = strconv.Atoi(groups[0])
+	c.minute, _ = strconv.Atoi(groups[1])
+	c.seconds, _ = time.ParseDuration(strings.Replace(groups[2], ",", ".", 1) + "s")
+	half, name, offset := groups[3]+groups[4], groups[5], groups[6]
+	endOfDay := c.hour == 24 && c.minute == 0 && c.seconds == 0
+	if c.hour > 23 && !endOfDay || c.minute > 59 || c.seconds >= time.Minute || half != "" && c.hour > 12 {
+		return c, fmt.Errorf("names a time of day that does not exist; %s", deadlineAdvice)
+	}
+	if half != "" {
+		c.hour %= 12
+	}
+	if half == "pm" {
+		c.hour += 12
+	}
+	if offset != "" {
+		hours, minutes, found := strings.Cut(offset[1:], ":")
+		if !found && len(hours) > 2 {
+			hours, minutes = hours[:len(hours)-2], hours[len(hours)-2:]
+		}
+		east, _ := time.ParseDuration(offset[:1] + hours + "h0" + minutes + "m")
+		if east.Abs() > 14*time.Hour {
+			return c, fmt.Errorf("has an offset of over 14 hours; %s", deadlineAdvice)
+		}
+		c.zone = time.FixedZone("", int(east.Seconds()))
+	} else if isUniversal(name) {
+		c.zone = time.UTC
+	}
+	return c, nil
+}
+
+func isUniversal(zone string) bool { return zone == "z" || zone == "utc" || zone == "gmt" }
+
+// inNamedZone accepts only the local abbreviation: CST and IST each name three zones.
+func inNamedZone(instant time.Time, name string) (time.Time, error) {
+	if local, _ := instant.Zone(); name == "" || isUniversal(name) || strings.EqualFold(name, local) {
+		return instant, nil
+	}
+	return time.Time{}, fmt.Errorf("ends in %s, which is not this machine's time zone; write UTC or an offset such as +01:00",
+		strings.ToUpper(name))
+}
+
+// String writes t for people, in the local zone, which it names.
+func (t Time) String() string {
+	if t == 0 {
+		return "none"
+	}
+	return t.Std().Format("2006-01-02 15:04:05 MST")
+}

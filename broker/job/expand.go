@@ -1,0 +1,189 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// expansion fills in the placeholders for one task.
+type expansion struct {
+	*Template
+	number int
+	values []string
+	files  layout
+	size   int // bytes filled in so far
+}
+
+// piece is a part with its text filled in, and not yet quoted.
+type piece struct {
+	text   string
+	part   *part // nil for plain text
+	isFile bool  // text comes from the path of a declared file
+	next   bool  // text is a further value of {}, and so a further argument
+}
+
+// Task returns the task that row makes. Its number counts from 1.
+func (t *Template) Task(number int, row Row) (Task, error) {
+	e := expansion{Template: t, number: number, values: row.Values}
+	task, err := e.task()
+	if err != nil {
+		return Task{}, fmt.Errorf("task %d: %w", number, err)
+	}
+	return task, nil
+}
+
+func (e *expansion) task() (Task, error) {
+	if len(e.values) < e.columns {
+		return Task{}, fmt.Errorf("it has %d values for the job's %d columns", len(e.values), e.columns)
+	}
+	if len(e.values) == 0 && (e.each || e.commands) {
+		return Task{}, errors.New("it has no value")
+	}
+	if e.private {
+		if err := e.placeFiles(); err != nil {
+			return Task{}, err
+		}
+	}
+	args, err := e.args()
+	return Task{Args: args, Inputs: e.files.inputs, Outputs: e.files.outputs, WorkDir: e.files.workDir()}, err
+}
+
+func (e *expansion) placeFiles() error {
+	e.files = layout{dir: e.dir, depth: e.shared.depth, moves: slices.Clip(e.shared.moves)}
+	if e.each {
+		staged, err := e.files.addInput(e.values[0])
+		if err != nil {
+			return err
+		}
+		if staged != e.values[0] {
+			e.values = append([]string{staged}, e.values[1:]...)
+		}
+	}
+	for _, w := range e.in {
+		name, err := e.path(w)
+		if err == nil {
+			_, err = e.files.addInput(name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, w := range e.out {
+		name, err := e.path(w)
+		if err == nil {
+			err = e.files.addOutput(name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *expansion) path(w word) (string, error) {
+	var buffer [8]piece
+	pieces, err := e.fill(buffer[:0], w)
+	if err != nil {
+		return "", err
+	}
+	name := join(pieces)
+	if len(name) > maxPath {
+		return "", fmt.Errorf("the path %.40q… is longer than the limit of %d bytes", name, maxPath)
+	}
+	return name, nil
+}
+
+func (e *expansion) args() ([]string, error) {
+	args := make([]string, 0, len(e.command)+3)
+	if e.shell {
+		args = append(args, "sh", "-c")
+	}
+	words := e.command
+	if len(e.values) > 0 && e.positions() < e.appendBelow {
+		words = e.withValues
+	}
+	var buffer [8]piece
+	for i, w := range words {
+		pieces, err := e.fill(buffer[:0], w)
+		if err != nil {
+			return nil, err
+		}
+		if e.private {
+			e.respell(pieces, i == 0)
+		}
+		for !e.shell {
+			// Without a shell, it falls to us to part the values of {}.
+			cut := slices.IndexFunc(pieces, func(p piece) bool { return p.next })
+			if cut < 0 {
+				break
+			}
+			args, pieces = append(args, join(pieces[:cut])), pieces[cut:]
+			pieces[0].next = false
+		}
+		args = append(args, join(pieces))
+	}
+	return args, nil
+}
+
+// positions is how many of {1}, {2} and so on are placeholders in this task.
+func (e *expansion) positions() int {
+	if e.columns == 0 && len(e.values) < 2 {
+		return 0
+	}
+	return len(e.values)
+}
+
+func (e *expansion) fill(pieces []piece, w word) ([]piece, error) {
+	for i := range w {
+		p := &w[i]
+		var values []string
+		switch {
+		case p.source == fromValues && e.firstOnly && len(e.values) > 0:
+			values = e.values[:1]
+		case p.source == fromValues:
+			values = e.values
+		case p.source == fromColumn, p.source == fromPosition && p.column < e.positions():
+			values = e.values[p.column : p.column+1]
+		case p.source == fromNumber:
+			values = []string{strconv.Itoa(e.number)}
+		case p.source == fromOutput && len(e.files.outputs) > 0:
+			values = e.files.outputs[:1]
+		}
+		if len(values) == 0 {
+			pieces = append(pieces, piece{text: p.text})
+		}
+		for k, value := range values {
+			text := p.trim.apply(value)
+			if e.size += len(text) + 1; e.size > maxExpanded {
+				return nil, fmt.Errorf("its command and paths grow beyond the limit of %v", Size(maxExpanded))
+			}
+			if err := p.quoting.admits(text); err != nil {
+				return nil, err
+			}
+			isFile := strings.HasPrefix(text, "-") && (p.source == fromOutput || e.each && value == e.values[0] || e.declares(value))
+			pieces = append(pieces, piece{text: text, part: p, isFile: isFile, next: k > 0})
+		}
+	}
+	return pieces, nil
+}
+
+func join(pieces []piece) string {
+	if len(pieces) == 1 && pieces[0].part == nil {
+		return pieces[0].text
+	}
+	var buffer [256]byte
+	text := buffer[:0]
+	for _, p := range pieces {
+		if p.next {
+			text = append(text, ' ')
+		}
+		if p.part != nil {
+			p.text = p.part.quoting.quote(p.text)
+		}
+		text = append(text, p.text...)
+	}
+	return string(text)
+}

@@ -1,0 +1,106 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"path/filepath"
+	"strings"
+)
+
+// layout places a task's declared files in its private directory.
+type layout struct {
+	dir     string // the job's: clean and absolute, or ""
+	inputs  []Input
+	outputs []string
+	depth   int // how many levels the inputs climb above dir
+	moves   []move
+}
+
+// move is a declared path that the command must spell differently.
+type move struct{ typed, staged string }
+
+// addInput returns the input's path as the task can use it.
+func (l *layout) addInput(typed string) (string, error) {
+	if typed == "" {
+		return "", errors.New("the path of an input is empty")
+	}
+	staged := path.Clean(typed)
+	source := staged
+	if l.dir == "" && (path.IsAbs(staged) || climbs(staged) > 0) {
+		return "", fmt.Errorf("input %q needs the job's directory, which is not set", typed)
+	}
+	if !path.IsAbs(staged) {
+		source = path.Join(l.dir, staged)
+	}
+	if path.IsAbs(staged) || climbs(staged) > levels(l.dir) {
+		staged = relativeTo(l.dir, source)
+	}
+	l.inputs = append(l.inputs, Input{Source: source, Path: staged})
+	l.depth = max(l.depth, climbs(staged))
+	return l.noteMove(typed, staged), nil
+}
+
+func (l *layout) addOutput(typed string) error {
+	staged := path.Clean(typed)
+	if l.dir != "" && (path.IsAbs(staged) || climbs(staged) > 0) {
+		if !path.IsAbs(staged) {
+			staged = path.Join(l.dir, staged)
+		}
+		staged = relativeTo(l.dir, staged)
+	}
+	switch {
+	case typed == "":
+		return errors.New("the path of an output is empty")
+	case staged == ".":
+		return fmt.Errorf("output %q is the job's whole directory; name a file or a directory inside it", typed)
+	case path.IsAbs(staged) || climbs(staged) > 0:
+		return fmt.Errorf("output %q escapes the job's directory; name a path inside it, such as out/{/}", typed)
+	}
+	l.outputs = append(l.outputs, staged)
+	l.noteMove(typed, staged)
+	return nil
+}
+
+// noteMove returns typed if it works in the private directory, and else staged.
+// "a/../b" does not work, since a is not there.
+func (l *layout) noteMove(typed, staged string) string {
+	if path.IsAbs(typed) || strings.Count(typed, "..") != strings.Count(staged, "..") {
+		if strings.HasSuffix(typed, "/") {
+			staged += "/"
+		}
+	} else {
+		staged = typed
+	}
+	if staged != typed || typed[0] == '-' {
+		l.moves = append(l.moves, move{typed, staged})
+	}
+	return staged
+}
+
+// workDir returns the last l.depth parts of l.dir.
+func (l *layout) workDir() string {
+	start := len(l.dir)
+	for range min(l.depth, levels(l.dir)) {
+		start = strings.LastIndexByte(l.dir[:start], '/')
+	}
+	return strings.TrimPrefix(l.dir[start:], "/")
+}
+
+// relativeTo takes two absolute paths, for which Rel cannot fail.
+func relativeTo(dir, target string) string {
+	relative, _ := filepath.Rel(dir, target)
+	return relative
+}
+
+// levels counts the names in a clean path that is absolute or empty.
+func levels(dir string) int { return strings.Count(strings.TrimSuffix(dir, "/"), "/") }
+
+// climbs counts the ".." that a clean path begins with.
+func climbs(name string) int {
+	n := 0
+	for ; name == ".." || strings.HasPrefix(name, "../"); n++ {
+		name = name[min(3, len(name)):]
+	}
+	return n
+}

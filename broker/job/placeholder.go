@@ -1,0 +1,170 @@
+package job
+
+import (
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// word is an argument, a path or a whole shell script, cut at its placeholders.
+type word []part
+
+// part is a stretch of plain text, or one placeholder.
+type part struct {
+	text    string // as typed
+	source  source
+	column  int // from 0, for fromColumn and fromPosition
+	trim    trim
+	quoting quoting
+}
+
+// source says where the text of a part comes from.
+type source uint8
+
+const (
+	fromText     source = iota
+	fromValues          // {}
+	fromColumn          // {name}
+	fromPosition        // {2}, which is plain text in rows of fewer values
+	fromNumber          // {#}
+	fromOutput          // {out}
+)
+
+// trim is the end of a placeholder, which picks a piece of a path.
+type trim string
+
+const (
+	trimToStem    trim = "/."
+	trimToDir     trim = "//"
+	trimToBase    trim = "/"
+	trimExtension trim = "."
+)
+
+func cutTrim(inside string) (name string, t trim) {
+	for _, t := range []trim{trimToStem, trimToDir, trimToBase, trimExtension} {
+		if name, ok := strings.CutSuffix(inside, string(t)); ok {
+			return name, t
+		}
+	}
+	return inside, ""
+}
+
+// apply gives the same results as GNU parallel, which differ from package path's.
+func (t trim) apply(value string) string {
+	switch t {
+	case trimToBase:
+		return value[strings.LastIndexByte(value, '/')+1:]
+	case trimExtension:
+		if i := strings.LastIndexAny(value, "./"); i >= 0 && value[i] == '.' {
+			return value[:i]
+		}
+	case trimToStem:
+		return trimExtension.apply(trimToBase.apply(value))
+	case trimToDir:
+		name := strings.TrimRight(value, "/")
+		if dir := strings.TrimRight(name[:strings.LastIndexByte(name, '/')+1], "/"); dir != "" {
+			return dir
+		}
+		if strings.HasPrefix(value, "/") {
+			return "/"
+		}
+		return "."
+	}
+	return value
+}
+
+// braces yields the bounds of each innermost pair of braces, but not of ${NAME}.
+func braces(text string) iter.Seq2[int, int] {
+	return func(yield func(start, end int) bool) {
+		start := -1
+		for i := range len(text) {
+			switch {
+			case text[i] == '{' && i > 0 && text[i-1] == '$':
+				start = -1
+			case text[i] == '{':
+				start = i
+			case text[i] == '}' && start >= 0:
+				if !yield(start, i+1) {
+					return
+				}
+				start = -1
+			}
+		}
+	}
+}
+
+// bracedNames lists whatever the job has in braces that could name a column.
+func (s *Spec) bracedNames() []string {
+	var names []string
+	for _, text := range slices.Concat(s.Command, s.In, s.Out) {
+		for start, end := range braces(text) {
+			if name, _ := cutTrim(text[start+1 : end-1]); name != "" && name != "#" && name == strings.TrimSpace(name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+// vocabulary is what the names in braces mean in one place of a job.
+type vocabulary struct {
+	columns map[string]int // by lower-case name
+	output  bool           // {out} is the first output, even if a column has that name
+}
+
+func newVocabulary(columns []string) vocabulary {
+	v := vocabulary{columns: make(map[string]int, len(columns))}
+	for i, column := range slices.Backward(columns) {
+		if column != "" {
+			v.columns[strings.ToLower(column)] = i
+		}
+	}
+	return v
+}
+
+func (v vocabulary) parse(text string) word {
+	var w word
+	done := 0
+	for start, end := range braces(text) {
+		if p := v.placeholder(text[start:end]); p.source != fromText {
+			if start > done {
+				w = append(w, part{text: text[done:start]})
+			}
+			w, done = append(w, p), end
+		}
+	}
+	if done < len(text) || len(w) == 0 {
+		w = append(w, part{text: text[done:]})
+	}
+	return w
+}
+
+func (v vocabulary) placeholder(text string) part {
+	inside := strings.ToLower(text[1 : len(text)-1])
+	name, t := cutTrim(inside)
+	if _, whole := v.columns[inside]; whole && name != "" {
+		name, t = inside, "" // a column such as "No."
+	}
+	p := part{text: text, trim: t}
+	column, named := v.columns[name]
+	switch {
+	case inside == "#":
+		p.source = fromNumber
+	case name == "":
+		p.source = fromValues
+	case name == "out" && (v.output || !named && strings.HasPrefix(text, "{out")):
+		p.source = fromOutput
+	case named:
+		p.source, p.column = fromColumn, column
+	case isDigits(name) && name[0] != '0':
+		if n, err := strconv.Atoi(name); err == nil {
+			p.source, p.column = fromPosition, n-1
+		}
+	}
+	return p
+}
+
+func (w word) uses(sources ...source) bool {
+	return slices.ContainsFunc(w, func(p part) bool { return slices.Contains(sources, p.source) })
+}

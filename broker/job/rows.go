@@ -1,0 +1,197 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// ErrNoTasks is wrapped by the error for a list or table without any task.
+var ErrNoTasks = errors.New("there are no tasks")
+
+// Rows streams one Row for each task, from wherever s says that they come. A
+// source named "-" reads stdin. Deadlines in a table count from now, and its
+// header sets s.Columns before the first row, so compile s after that. An error
+// is the last thing that it yields.
+func (s *Spec) Rows(stdin io.Reader, now time.Time) iter.Seq2[Row, error] {
+	return func(yield func(Row, error) bool) {
+		count := 0
+		err := s.readRows(stdin, now, func(row Row) error {
+			if count++; count > MaxTasks {
+				return errTooManyTasks
+			}
+			if !yield(row, nil) {
+				return errStopped
+			}
+			return nil
+		})
+		if err != nil && !errors.Is(err, errStopped) {
+			yield(Row{}, err)
+		}
+	}
+}
+
+// errStopped unwinds a source whose rows are no longer wanted.
+var errStopped = errors.New("stopped")
+
+// emitter takes a row. Its error ends the source.
+type emitter func(Row) error
+
+func (s *Spec) readRows(stdin io.Reader, now time.Time, emit emitter) error {
+	if err := s.validateSource(); err != nil {
+		return err
+	}
+	switch {
+	case len(s.Each) > 0:
+		return s.readGlobs(emit)
+	case s.Array != "":
+		array, err := ParseArray(s.Array)
+		for i := 0; i < array.Len() && err == nil; i++ {
+			err = emit(array.Row(i))
+		}
+		return err
+	case s.Table != "":
+		return s.readSource(s.Table, stdin, func(r io.Reader) error { return s.readTable(r, now, emit) })
+	case s.EachLine != "" || s.Commands != "":
+		return s.readSource(s.EachLine+s.Commands, stdin, func(r io.Reader) error { return s.readList(r, emit) })
+	}
+	return emit(Row{})
+}
+
+func (s *Spec) readSource(name string, stdin io.Reader, read func(io.Reader) error) error {
+	r := stdin
+	if name == "-" {
+		name = "standard input"
+	} else {
+		file, err := os.Open(s.locate(expandHome(name)))
+		if err != nil {
+			return inFile(name, err)
+		}
+		defer file.Close()
+		r = file
+	}
+	if r == nil {
+		return inFile(name, ErrNoTasks)
+	}
+	if err := read(r); err != nil {
+		return inFile(name, err)
+	}
+	return nil
+}
+
+func (s *Spec) readList(r io.Reader, emit emitter) error {
+	end := byte(0)
+	if !s.NUL {
+		r, end = listText(r), '\n'
+	}
+	result := fmt.Errorf("%w: it has no lines", ErrNoTasks)
+	for l, err := range lines(r, end, MaxLine) {
+		if err != nil {
+			return err
+		}
+		trimmed := strings.TrimLeft(l.text, " \t")
+		switch {
+		case l.number == 1 && isWorkbook([]byte(l.text)):
+			return errWorkbook
+		case l.text == "", !s.NUL && (trimmed == "" || s.Commands != "" && trimmed[0] == '#'):
+			continue
+		case strings.IndexByte(l.text, 0) >= 0:
+			return errorAt(l.number, "there is a NUL byte; if NULs end the entries, as from find -print0, add -0")
+		}
+		if result = emit(Row{Values: []string{l.text}}); result != nil {
+			break
+		}
+	}
+	return result
+}
+
+// readGlobs goes through the patterns in order, and takes each file once.
+func (s *Spec) readGlobs(emit emitter) error {
+	seen := map[string]bool{}
+	for _, pattern := range s.Each {
+		names, err := s.glob(expandHome(pattern))
+		if err != nil {
+			return &fieldError{"each", err}
+		}
+		for _, name := range names {
+			if len(s.Each) > 1 {
+				key := filepath.Clean(s.locate(name))
+				if seen[key] {
+					continue
+				}
+				seen[key] = true
+			}
+			if err := emit(Row{Values: []string{name}}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// glob returns the regular files that match, sorted.
+func (s *Spec) glob(pattern string) ([]string, error) {
+	if info, err := os.Stat(s.locate(pattern)); err == nil && info.Mode().IsRegular() {
+		return []string{pattern}, nil
+	} else if err == nil && info.IsDir() {
+		return nil, fmt.Errorf("%q is a directory; for the files in it, write '%s'", pattern, filepath.Join(pattern, "*"))
+	}
+	base, rest := doublestar.SplitPattern(filepath.Clean(pattern))
+	root := os.DirFS(s.locate(base))
+	var names []string
+	err := doublestar.GlobWalk(root, rest, func(name string, entry fs.DirEntry) error {
+		mode := entry.Type()
+		if mode&fs.ModeSymlink != 0 {
+			if info, err := fs.Stat(root, name); err == nil {
+				mode = info.Mode()
+			}
+		}
+		if mode.IsRegular() {
+			names = append(names, filepath.Join(base, name))
+		}
+		return nil
+	}, doublestar.WithFailOnIOErrors(), doublestar.WithNoHidden(), doublestar.WithNoFollow())
+	if err != nil {
+		return nil, fmt.Errorf("%q: %w", pattern, err)
+	}
+	if len(names) == 0 {
+		return nil, fmt.Errorf("%q matches no file in %s", pattern, s.locate(base))
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
+}
+
+// locate returns where one of the job's paths is on this machine.
+func (s *Spec) locate(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(s.Dir, name)
+}
+
+// expandHome does for "~/" what the shell does outside quotes.
+func expandHome(name string) string {
+	if rest, ok := strings.CutPrefix(name, "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
+	}
+	return name
+}
+
+// withoutPath drops the operation and path that a message has named already.
+func withoutPath(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}

@@ -1,0 +1,197 @@
+package job
+
+import (
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+)
+
+// headerWindow is how many rows at the top of a table may be its header.
+const headerWindow = 20
+
+// table turns the records below a header into rows.
+type table struct {
+	columns  []string
+	settings []setting // by column; nil where a column is only a value
+	needed   int       // columns that a row must have; settings at the end may be left off
+}
+
+// setting sets a field of a row from the column of that name.
+type setting func(row *Row, text string) error
+
+func settingFor(column string, now time.Time) setting {
+	switch strings.ToLower(column) {
+	case "estimate":
+		return func(row *Row, text string) (err error) { row.Estimate, err = ParseDuration(text); return err }
+	case "deadline":
+		return func(row *Row, text string) (err error) { row.Deadline, err = ParseDeadline(text, now); return err }
+	case "cpus":
+		return func(row *Row, text string) (err error) { row.CPUs, err = parseWhole(text); return err }
+	case "mem":
+		return func(row *Row, text string) (err error) { row.Mem, err = ParseSize(text); return err }
+	case "priority":
+		return func(row *Row, text string) error {
+			priority, err := parseWhole(text)
+			row.Priority = &priority
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Spec) readTable(r io.Reader, now time.Time, emit emitter) error {
+	var t *table
+	result := fmt.Errorf("%w: a table needs a header, and rows below it", ErrNoTasks)
+	names := s.bracedNames()
+	for record, err := range fromHeader(Records(r), names) {
+		if err != nil {
+			return err
+		}
+		if t == nil {
+			if t, err = newTable(record.Fields, names, now); err != nil {
+				return &lineError{record.Line, err}
+			}
+			s.Columns = t.columns
+			continue
+		}
+		row, err := t.row(record)
+		if err != nil {
+			return &lineError{record.Line, err}
+		}
+		if result = emit(row); result != nil {
+			break
+		}
+	}
+	return result
+}
+
+// fromHeader drops the titles and notes above a table's header.
+func fromHeader(records iter.Seq2[Record, error], names []string) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		var top []Record
+		flush := func() bool {
+			for _, record := range top[findHeader(top, names):] {
+				if !yield(record, nil) {
+					return false
+				}
+			}
+			return true
+		}
+		for record, err := range records {
+			if err != nil || len(top) == headerWindow {
+				if !yield(record, err) {
+					return
+				}
+			} else if top = append(top, record); len(top) == headerWindow && !flush() {
+				return
+			}
+		}
+		if len(top) < headerWindow {
+			flush()
+		}
+	}
+}
+
+// findHeader takes the first row that has the most of the names that the job
+// uses. If none has any, it skips lone cells above a wider row.
+func findHeader(top []Record, names []string) int {
+	best, most := 0, 0
+	for i, record := range top {
+		count := 0
+		for _, field := range record.Fields {
+			if containsFold(names, field) || settingFor(field, time.Time{}) != nil {
+				count++
+			}
+		}
+		if count > most {
+			best, most = i, count
+		}
+	}
+	if most > 0 {
+		return best
+	}
+	wide := slices.IndexFunc(top, func(r Record) bool { return filled(r.Fields) > 1 && !strings.HasPrefix(r.Fields[0], "# ") })
+	// Above rows of one cell, a wider one is a stray comma and not a header.
+	if wide < 0 || wide == len(top)-1 || len(top[wide+1].Fields) == 1 {
+		return 0
+	}
+	return wide
+}
+
+func containsFold(names []string, name string) bool {
+	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
+}
+
+func newTable(header, names []string, now time.Time) (*table, error) {
+	for header[len(header)-1] == "" {
+		header = header[:len(header)-1]
+	}
+	if err := (&Row{Values: header}).validate(); err != nil {
+		return nil, err
+	}
+	t, seen := &table{}, map[string]bool{}
+	for i, column := range header {
+		column = strings.TrimSpace(column)
+		if column != "" && seen[strings.ToLower(column)] {
+			return nil, fmt.Errorf("two columns are called %.40q; the first row must give each a name of its own", column)
+		}
+		seen[strings.ToLower(column)] = true
+		t.columns, t.settings = append(t.columns, column), append(t.settings, settingFor(column, now))
+		if t.settings[i] == nil {
+			t.needed = i + 1
+		}
+	}
+	return t, t.findSlip(names)
+}
+
+// findSlip reports a name in braces that is one slip from a column that the job
+// does not use. It would otherwise reach every task as typed.
+func (t *table) findSlip(names []string) error {
+	for _, name := range names {
+		if len(name) < 4 || len(name) > maxName || containsFold(t.columns, name) {
+			continue
+		}
+		for _, column := range t.columns {
+			if !containsFold(names, column) && editDistance(foldKey(name), foldKey(column)) <= 1 {
+				return fmt.Errorf("no column is called %q; did you mean {%s}? To keep the braces, put a space inside them", name, column)
+			}
+		}
+	}
+	return nil
+}
+
+func (t *table) row(record Record) (Row, error) {
+	values, width := record.Fields, len(t.columns)
+	if len(values) < t.needed || len(values) > width && filled(values[width:]) > 0 {
+		return Row{}, fmt.Errorf("the header has %d columns and this row has %d; put quotes around a value that holds %q",
+			width, len(values), record.separator)
+	}
+	for len(values) < width {
+		values = append(values, "")
+	}
+	row := Row{Values: values[:width]}
+	for i, value := range row.Values {
+		if record.separator == ';' {
+			row.Values[i] = withDecimalPoint(value)
+		}
+		if set := t.settings[i]; set != nil && value != "" {
+			if err := set(&row, value); err != nil {
+				return Row{}, fmt.Errorf("%s: %w", t.columns[i], err)
+			}
+		}
+	}
+	return row, row.validate()
+}
+
+// withDecimalPoint turns "-0,5" into "-0.5", and leaves all but numbers alone.
+func withDecimalPoint(value string) string {
+	whole, fraction, _ := strings.Cut(value, ",")
+	mantissa, exponent, scaled := strings.Cut(strings.ToLower(fraction), "e")
+	if isDigits(strings.TrimLeft(whole, "+-")) && isDigits(mantissa) && (!scaled || isDigits(strings.TrimLeft(exponent, "+-"))) {
+		return whole + "." + fraction
+	}
+	return value
+}

@@ -1,0 +1,212 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"path"
+	"slices"
+	"strings"
+)
+
+// Template makes the tasks of one job. It is safe for concurrent use.
+type Template struct {
+	dir     string
+	columns int
+
+	command []word // under a shell, just the script
+	// withValues is command with {} added at its end.
+	withValues []word
+	in, out    []word
+	shared     layout // the files of With
+	script     string
+
+	shell     bool
+	commands  bool // a row's value is the script
+	each      bool // a row's first value is an input
+	firstOnly bool // {} is a row's first value, not all of them
+	private   bool
+	// appendBelow is the number of positions from which a row fills some
+	// placeholder. The values of a narrower row are added to the command.
+	appendBelow int
+}
+
+// Task is one run of a job's command.
+type Task struct {
+	// Args are the program and its arguments.
+	Args []string
+	// Inputs are the task's file from Each, and those of In. With's are in
+	// [Template.Shared].
+	Inputs []Input
+	// Outputs are clean, slash-separated paths inside the working directory.
+	Outputs []string
+	// WorkDir is the working directory, relative to the root of the private
+	// one. It repeats as many of the last parts of the job's Dir as the inputs
+	// climb out of, and is "" if none does.
+	WorkDir string
+}
+
+// Input is a file or directory that is staged in.
+type Input struct {
+	// Source is its absolute path on the submitter's machine.
+	Source string
+	// Path is clean and relative to the working directory. It may begin with "../".
+	Path string
+}
+
+// Private reports whether the job declares files, so that each of its tasks
+// runs in a private directory.
+func (s *Spec) Private() bool { return len(s.Each)+len(s.In)+len(s.With)+len(s.Out) > 0 }
+
+// Script returns the job's own program, which travels with it: a command that
+// is a relative path with a slash, such as "./process.sh". Otherwise it is "".
+func (s *Spec) Script() string {
+	if len(s.Command) == 0 {
+		return ""
+	}
+	program := s.Command[0]
+	if s.Shell {
+		program = firstWord(strings.Join(s.Command, " "))
+	}
+	if !strings.Contains(program, "/") || path.IsAbs(program) ||
+		slices.ContainsFunc(newVocabulary(s.Columns).parse(program), func(p part) bool { return p.source != fromText }) {
+		return ""
+	}
+	return program
+}
+
+// firstWord returns a script's program without its quotes, or "" if only the
+// shell can tell. It passes over comments and assignments such as "N=1".
+func firstWord(script string) string {
+	script = strings.TrimSpace(script)
+	for strings.HasPrefix(script, "#") {
+		_, script, _ = strings.Cut(script, "\n")
+		script = strings.TrimSpace(script)
+	}
+	var text []byte
+	var quote byte
+	for i := 0; i < len(script); i++ {
+		switch c := script[i]; {
+		case c == quote:
+			quote = 0
+		case quote != '\'' && (c == '$' || c == '`'), quote == 0 && strings.IndexByte("~*?[", c) >= 0:
+			return ""
+		case quote != 0:
+			text = append(text, c)
+		case c == '\'' || c == '"':
+			quote = c
+		case c == '\\' && i+1 < len(script):
+			i++
+			text = append(text, script[i])
+		case strings.IndexByte(wordBreaks, c) < 0:
+			text = append(text, c)
+		case isAssignment(string(text)):
+			return firstWord(script[i:])
+		default:
+			return string(text)
+		}
+	}
+	if isAssignment(string(text)) {
+		return ""
+	}
+	return string(text)
+}
+
+func isAssignment(text string) bool {
+	name, _, found := strings.Cut(text, "=")
+	return found && !strings.Contains(name, "/")
+}
+
+// Compile finds the placeholders of s. It does not touch the file system, and
+// later changes to s do not reach the Template.
+func (s *Spec) Compile() (*Template, error) {
+	t := &Template{
+		columns: len(s.Columns), script: s.Script(), private: s.Private(),
+		shell: s.Shell || s.Commands != "", commands: s.Commands != "",
+		each: len(s.Each) > 0, firstOnly: len(s.Each) > 0 || s.Table != "",
+	}
+	if s.Dir != "" {
+		t.dir = path.Clean(s.Dir)
+	}
+	names := newVocabulary(s.Columns)
+	// Until a table is read, {out} may yet turn out to be one of its columns.
+	unread := s.Table != "" && len(s.Columns) == 0
+	for _, text := range s.In {
+		t.in = append(t.in, names.parse(text))
+	}
+	for _, text := range s.Out {
+		t.out = append(t.out, names.parse(text))
+	}
+	usesOutput := func(w word) bool { return !unread && w.uses(fromOutput) }
+	if slices.ContainsFunc(slices.Concat(t.in, t.out), usesOutput) {
+		return nil, errors.New("{out} belongs in the command, not in --in or --out")
+	}
+	names.output = len(s.Out) > 0
+	if err := t.compileCommand(s.Command, names); err != nil {
+		return nil, &fieldError{"command", err}
+	}
+	if !names.output && slices.ContainsFunc(t.command, usesOutput) {
+		return nil, errorIn("command", "it uses {out}, but the job has no output; add --out PATH")
+	}
+	if s.Array == "" && s.Table == "" && !t.commands {
+		t.appendBelow = firstPosition(slices.Concat(t.command, t.in, t.out))
+		t.withValues = append(slices.Clip(t.command), word{{source: fromValues}})
+		if t.shell {
+			t.withValues = []word{append(slices.Clip(t.command[0]), part{text: " "}, part{source: fromValues, quoting: quoting{within: bare}})}
+		}
+	}
+	if err := t.compileShared(s.With, names); err != nil {
+		return nil, &fieldError{"with", err}
+	}
+	return t, nil
+}
+
+func (t *Template) compileCommand(command []string, names vocabulary) error {
+	switch {
+	case t.commands:
+		t.command = []word{{{source: fromValues}}}
+	case len(command) == 0:
+		return errors.New("there is none")
+	case t.shell:
+		script := strings.TrimRight(strings.Join(command, " "), "\n")
+		t.command = []word{names.parse(script)}
+		return setQuoting(script, t.command[0])
+	default:
+		for _, text := range command {
+			t.command = append(t.command, names.parse(text))
+		}
+	}
+	return nil
+}
+
+// firstPosition returns how many positions a row needs to fill a placeholder.
+func firstPosition(words []word) int {
+	first := math.MaxInt
+	for _, p := range slices.Concat(words...) {
+		if p.source == fromPosition {
+			first = min(first, p.column+1)
+		} else if p.source != fromText {
+			return 0
+		}
+	}
+	return first
+}
+
+func (t *Template) compileShared(with []string, names vocabulary) error {
+	t.shared.dir = t.dir
+	for _, name := range with {
+		if names.parse(name).uses(fromValues, fromColumn, fromNumber) {
+			return fmt.Errorf("%q holds a placeholder, but is shared by all tasks; use --in for a task's own input", name)
+		}
+		if _, err := t.shared.addInput(name); err != nil {
+			return err
+		}
+	}
+	if t.private && t.script != "" {
+		t.shared.depth = max(t.shared.depth, climbs(path.Clean(t.script)))
+	}
+	return nil
+}
+
+// Shared returns the inputs that all tasks share: those of With.
+func (t *Template) Shared() []Input { return slices.Clone(t.shared.inputs) }

@@ -1,0 +1,184 @@
+package job
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	readBuffer = 64 << 10
+	utf8Mark   = "\xef\xbb\xbf"
+)
+
+// Text returns the text of r as UTF-8 with LF line ends. It drops a byte-order
+// mark, decodes UTF-16 with or without one, and reads bytes that are not UTF-8
+// as Windows-1252. It reads the start of r at once, and the rest as needed.
+func Text(r io.Reader) io.Reader {
+	return transform.NewReader(listText(r), windows1252{})
+}
+
+// listText is [Text] for lists of file names, which need not be UTF-8.
+func listText(r io.Reader) io.Reader {
+	in := bufio.NewReaderSize(r, readBuffer)
+	if head, err := in.Peek(len(utf8Mark)); err != nil {
+		// Peek has taken the error, and r need not give it twice.
+		return &lineEnds{in: io.MultiReader(bytes.NewReader(head), failedReader{err})}
+	}
+	head, _ := in.Peek(in.Buffered())
+	if bytes.HasPrefix(head, []byte(utf8Mark)) {
+		_, _ = in.Discard(len(utf8Mark)) // they are in the buffer
+	} else if order, ok := sniffUTF16(head); ok {
+		return &lineEnds{in: transform.NewReader(in, unicode.UTF16(order, unicode.UseBOM).NewDecoder())}
+	}
+	return &lineEnds{in: in}
+}
+
+type failedReader struct{ err error }
+
+func (f failedReader) Read([]byte) (int, error) { return 0, f.err }
+
+// sniffUTF16 looks for a byte-order mark, or else for the zero bytes of ASCII
+// characters on one side of each pair. It wants a line end or a long run of
+// them, since a short list with NULs between its entries looks much the same.
+func sniffUTF16(head []byte) (unicode.Endianness, bool) {
+	var little, big int
+	lineEnd := false
+	for i := 0; i+1 < min(len(head), 4096); i += 2 {
+		a, b := head[i], head[i+1]
+		switch {
+		case i == 0 && a == 0xff && b == 0xfe:
+			return unicode.LittleEndian, true
+		case i == 0 && a == 0xfe && b == 0xff:
+			return unicode.BigEndian, true
+		case b == 0 && a != 0:
+			little++
+		case a == 0 && b != 0:
+			big++
+		default:
+			continue
+		}
+		lineEnd = lineEnd || a|b == '\n' || a|b == '\r'
+	}
+	dense := len(head) >= 16 && max(little, big) >= min(len(head), 4096)*2/5
+	if little > 4*big {
+		return unicode.LittleEndian, lineEnd || dense
+	}
+	return unicode.BigEndian, big > 4*little && (lineEnd || dense)
+}
+
+// lineEnds turns CRLF and CR into LF.
+type lineEnds struct {
+	in      io.Reader
+	afterCR bool
+}
+
+func (l *lineEnds) Read(p []byte) (int, error) {
+	for {
+		n, err := l.in.Read(p)
+		if n == 0 || !l.afterCR && bytes.IndexByte(p[:n], '\r') < 0 {
+			return n, err
+		}
+		kept := 0
+		for _, c := range p[:n] {
+			skip := c == '\n' && l.afterCR
+			if l.afterCR = c == '\r'; l.afterCR {
+				c = '\n'
+			}
+			if !skip {
+				p[kept] = c
+				kept++
+			}
+		}
+		if kept > 0 || err != nil {
+			return kept, err
+		}
+	}
+}
+
+// windows1252 copies UTF-8, and decodes each other byte as Windows-1252.
+type windows1252 struct{ transform.NopResetter }
+
+func (windows1252) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
+	if len(src) <= len(dst) && utf8.Valid(src) {
+		return copy(dst, src), len(src), nil
+	}
+	for read < len(src) {
+		if !atEOF && !utf8.FullRune(src[read:]) {
+			return written, read, transform.ErrShortSrc
+		}
+		r, size := utf8.DecodeRune(src[read:])
+		if r == utf8.RuneError && size == 1 {
+			r = charmap.Windows1252.DecodeByte(src[read])
+		}
+		if utf8.RuneLen(r) > len(dst)-written {
+			return written, read, transform.ErrShortDst
+		}
+		written += utf8.EncodeRune(dst[written:], r)
+		read += size
+	}
+	return written, read, nil
+}
+
+// line is a line of a file, without its end. Numbers count from 1.
+type line struct {
+	number int
+	text   string
+}
+
+// lines splits r at each end byte, and fails on a line of over limit bytes.
+func lines(r io.Reader, end byte, limit Size) iter.Seq2[line, error] {
+	return func(yield func(line, error) bool) {
+		scanner := bufio.NewScanner(r)
+		scanner.Buffer(make([]byte, readBuffer), int(limit)+1)
+		scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+			if i := bytes.IndexByte(data, end); i >= 0 {
+				return i + 1, data[:i], nil
+			}
+			if atEOF && len(data) > 0 {
+				return len(data), data, nil
+			}
+			return 0, nil, nil
+		})
+		number := 1
+		for ; scanner.Scan(); number++ {
+			if !yield(line{number, scanner.Text()}, nil) {
+				return
+			}
+		}
+		if err := scanner.Err(); errors.Is(err, bufio.ErrTooLong) {
+			yield(line{}, errorAt(number, "the line is longer than the limit of %v", limit))
+		} else if err != nil {
+			yield(line{}, err)
+		}
+	}
+}
+
+// lineError is a fault at a line of a file whose name is not known yet.
+type lineError struct {
+	line int
+	err  error
+}
+
+func errorAt(line int, format string, args ...any) error {
+	return &lineError{line, fmt.Errorf(format, args...)}
+}
+
+func (e *lineError) Error() string { return fmt.Sprintf("line %d: %v", e.line, e.err) }
+func (e *lineError) Unwrap() error { return e.err }
+
+// inFile puts a file's name, and the line if there is one, in front of err.
+func inFile(name string, err error) error {
+	if at, ok := errors.AsType[*lineError](err); ok {
+		return fmt.Errorf("%s:%d: %w", name, at.line, at.err)
+	}
+	return fmt.Errorf("%s: %w", name, withoutPath(err))
+}

@@ -1,0 +1,234 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+)
+
+// The limits of a job.
+const (
+	// MaxTasks is the most tasks in one job.
+	MaxTasks = 10_000_000
+	// MaxLine is the most bytes in the values of one task: a line of a list, or
+	// a row of a table.
+	MaxLine = 128 << 10
+	// MaxSpec is the most bytes of text in a [Spec], command and environment
+	// included, so that it fits one entry of the ledger's log.
+	MaxSpec = 128 << 10
+
+	maxName     = 256
+	maxPath     = 4096
+	maxCount    = 1_000_000 // of CPUs and retries, and either way of priority
+	maxExpanded = 2 << 20   // bytes in the arguments and paths of one task
+)
+
+var errTooManyTasks = errors.New("more tasks than the limit of 10,000,000 in one job; split it into several jobs")
+
+// fieldError is a fault in one field of a [Spec], which it calls by its flag.
+type fieldError struct {
+	flag string
+	err  error
+}
+
+func errorIn(flag, format string, args ...any) error {
+	return &fieldError{flag, fmt.Errorf(format, args...)}
+}
+
+func (e *fieldError) Error() string {
+	if e.flag == "command" {
+		return "command: " + e.err.Error()
+	}
+	return "--" + e.flag + ": " + e.err.Error()
+}
+
+func (e *fieldError) Unwrap() error { return e.err }
+
+// Validate reports the first thing that is wrong with s. It does not touch the
+// file system, and s may come from anywhere.
+func (s *Spec) Validate() error {
+	if err := s.validateFields(); err != nil {
+		return err
+	}
+	switch {
+	case s.Commands != "" && len(s.Command) > 0:
+		return errorIn("commands", "its lines are the commands, so give no other; to pass them to one, use --each-line")
+	case s.Commands == "" && (len(s.Command) == 0 || strings.TrimSpace(s.Command[0]) == ""):
+		return errors.New("there is no command; give one after --, or as command in a job file")
+	case s.NUL && s.Table+s.Array != "", s.NUL && len(s.Each) > 0:
+		return errors.New("-0 applies only to --each-line and --commands")
+	}
+	_, err := s.Compile()
+	return err
+}
+
+// validateFields checks what is there, and misses nothing that flags may add.
+func (s *Spec) validateFields() error {
+	for _, check := range []func() error{s.validateText, s.validateSource, s.validatePairs, s.validateNumbers, s.validateChoices} {
+		if err := check(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Spec) validateText() error {
+	total := 0
+	for _, field := range []struct {
+		flag     string
+		texts    []string
+		limit    int
+		required bool
+	}{
+		{"name", []string{s.Name}, maxName, false},
+		{"user", []string{s.User}, maxName, false},
+		{"dir", []string{s.Dir}, maxPath, false},
+		{"each-line", []string{s.EachLine}, maxPath, false},
+		{"commands", []string{s.Commands}, maxPath, false},
+		{"table", []string{s.Table}, maxPath, false},
+		{"table", s.Columns, MaxSpec, false},
+		{"array", []string{s.Array}, MaxSpec, false},
+		{"command", s.Command, MaxSpec, false},
+		{"env", s.Env, MaxSpec, true},
+		{"require", s.Require, maxPath, true},
+		{"each", s.Each, maxPath, true},
+		{"in", s.In, maxPath, true},
+		{"with", s.With, maxPath, true},
+		{"out", s.Out, maxPath, true},
+	} {
+		for _, text := range field.texts {
+			switch total += len(text) + 1; {
+			case total > MaxSpec:
+				return errorIn(field.flag, "the job's command, environment and paths pass the limit of %v; "+
+					"put a long command in a script, and a long list in a file", Size(MaxSpec))
+			case len(text) > field.limit:
+				return errorIn(field.flag, "%.40q… is longer than the limit of %d bytes", text, field.limit)
+			case text == "" && field.required:
+				return errorIn(field.flag, "the value is empty")
+			case strings.IndexByte(text, 0) >= 0:
+				return errorIn(field.flag, "%.40q holds a NUL byte, which no program can be given", text)
+			}
+		}
+	}
+	if s.Dir != "" && !path.IsAbs(s.Dir) {
+		return fmt.Errorf("the job's directory %q is not an absolute path", s.Dir)
+	}
+	return nil
+}
+
+func (s *Spec) validateSource() error {
+	var given []string
+	for flag, set := range map[string]bool{
+		"each": len(s.Each) > 0, "each-line": s.EachLine != "", "array": s.Array != "", "table": s.Table != "", "commands": s.Commands != "",
+	} {
+		if set {
+			given = append(given, flag)
+		}
+	}
+	if slices.Sort(given); len(given) > 1 {
+		return errorIn(given[1], "the tasks already come from --%s; give only one of the two", given[0])
+	}
+	if s.Array != "" {
+		if _, err := ParseArray(s.Array); err != nil {
+			return &fieldError{"array", err}
+		}
+	}
+	return nil
+}
+
+func (s *Spec) validatePairs() error {
+	for _, pair := range s.Env {
+		if strings.IndexByte(pair, '=') < 1 {
+			return errorIn("env", "%.40q is not NAME=VALUE", pair)
+		}
+	}
+	for _, pair := range s.Require {
+		if strings.IndexByte(pair, '=') < 1 {
+			return errorIn("require", "%.40q is not KEY=VALUE; write one such as site=lab or node=alpha", pair)
+		}
+	}
+	return nil
+}
+
+func (s *Spec) validateNumbers() error {
+	retries := 0
+	if s.Retries != nil {
+		retries = *s.Retries
+	}
+	for _, field := range []struct {
+		flag string
+		err  error
+	}{
+		{"task-cpus", within(s.CPUs, 0, maxCount)},
+		{"retries", within(retries, 0, maxCount)},
+		{"max-fails", within(s.MaxFails, 0, MaxTasks)},
+		{"priority", within(s.Priority, -maxCount, maxCount)},
+		{"task-mem", notNegative(s.Mem)},
+		{"estimate", notNegative(s.Estimate)},
+		{"timeout", notNegative(s.Timeout)},
+		{"deadline", notNegative(s.Deadline)},
+	} {
+		if field.err != nil {
+			return &fieldError{field.flag, field.err}
+		}
+	}
+	return nil
+}
+
+func within(n, least, most int) error {
+	if n < least || n > most {
+		return fmt.Errorf("%d is outside the limits of %d to %d", n, least, most)
+	}
+	return nil
+}
+
+func notNegative[T Size | Duration | Time](n T) error {
+	if n < 0 {
+		return fmt.Errorf("%v is negative", n)
+	}
+	return nil
+}
+
+func (s *Spec) validateChoices() error {
+	if err := oneOf("keep", s.Keep, []Keep{KeepNone, KeepLogs, KeepAll}); err != nil {
+		return err
+	}
+	return oneOf("policy", s.Policy, Policies())
+}
+
+func oneOf[T ~string](flag string, value T, choices []T) error {
+	if value == "" || slices.Contains(choices, value) {
+		return nil
+	}
+	var names []string
+	for _, choice := range choices {
+		names = append(names, string(choice))
+	}
+	return errorIn(flag, "%.40q is unknown; %s", value, advise(string(value), names))
+}
+
+func (r *Row) validate() error {
+	total := 0
+	for _, value := range r.Values {
+		if total += max(len(value), 1); total > MaxLine {
+			return fmt.Errorf("the values are longer than the limit of %v", Size(MaxLine))
+		}
+		if strings.IndexByte(value, 0) >= 0 {
+			return fmt.Errorf("%.40q holds a NUL byte, which no program can be given", value)
+		}
+	}
+	if r.Priority != nil {
+		if err := within(*r.Priority, -maxCount, maxCount); err != nil {
+			return fmt.Errorf("priority: %w", err)
+		}
+	}
+	if err := within(r.CPUs, 0, maxCount); err != nil {
+		return fmt.Errorf("cpus: %w", err)
+	}
+	if r.Mem < 0 || r.Estimate < 0 || r.Deadline < 0 {
+		return errors.New("mem, estimate and deadline cannot be negative")
+	}
+	return nil
+}
