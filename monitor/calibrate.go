@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	referenceRate = 5.6e8 // steps a second on a core of speed 1
+	referenceRate = 5.8e8 // steps a second on a core of speed 1
 	trialSteps    = 50_000
 	trials        = 25
 	// calibrationBudget bounds the CPU time that a slow core spends.
@@ -17,7 +17,7 @@ const (
 )
 
 // Calibrate returns the speed of one core, to two significant digits. Speed 1
-// is 560 million steps a second, where a step is a 64-bit shift, exclusive-or
+// is 580 million steps a second, where a step is a 64-bit shift, exclusive-or
 // and multiplication, each waiting for the last. It takes under 5 ms of CPU
 // time, and other load on the machine hardly changes the result.
 func Calibrate() float64 {
