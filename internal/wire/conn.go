@@ -23,7 +23,7 @@ func (p *Port) Dial(ctx context.Context, to Peer, service Service) (net.Conn, er
 	if err != nil {
 		return nil, err
 	}
-	secure, err := handshake(ctx, p.own(raw), p.identity.MutualTLS(), service)
+	secure, err := handshake(ctx, CloseWith(p.ctx, raw), p.identity.MutualTLS(), service)
 	if err != nil {
 		return nil, err
 	}
@@ -86,14 +86,14 @@ func newPeerConn(conn *tls.Conn) *peerConn {
 // Every protocol between nodes marks the end of its own messages.
 func (c *peerConn) Close() error { return c.raw.Close() }
 
-// An ownedConn closes with its Port at the latest.
 type ownedConn struct {
 	net.Conn
 	disown func() bool
 }
 
-func (p *Port) own(raw net.Conn) net.Conn {
-	return &ownedConn{Conn: raw, disown: context.AfterFunc(p.ctx, func() { _ = raw.Close() })}
+// CloseWith returns a connection that closes when ctx ends, if not before.
+func CloseWith(ctx context.Context, conn net.Conn) net.Conn {
+	return &ownedConn{Conn: conn, disown: context.AfterFunc(ctx, func() { _ = conn.Close() })}
 }
 
 func (c *ownedConn) Close() error {

@@ -64,8 +64,8 @@ func apply(ctx context.Context, addr string, token trust.Token) (*trust.Identity
 	if err != nil {
 		return nil, err
 	}
+	raw = CloseWith(ctx, raw)
 	defer raw.Close()
-	defer context.AfterFunc(ctx, func() { _ = raw.Close() })()
 	conn, err := handshake(ctx, raw, token.ClientTLS(), joinService)
 	if err != nil {
 		return nil, err
@@ -87,8 +87,7 @@ func apply(ctx context.Context, addr string, token trust.Token) (*trust.Identity
 
 // admit answers one application, and closes the connection.
 func (p *Port) admit(ctx context.Context, conn *tls.Conn) error {
-	defer conn.NetConn().Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.NetConn().Close() })()
+	defer CloseWith(ctx, conn.NetConn()).Close()
 	var application trust.Application
 	if err := codec.ReadFrame(conn, joinFrameBytes, &application); err != nil {
 		return err

@@ -35,6 +35,7 @@ const (
 	Session  Service = "sinope-session/1"
 	PeerHTTP Service = "sinope-http/1"
 	Gossip   Service = "sinope-gossip/1"
+	Migrants Service = "sinope-migrants/1"
 )
 
 const (
@@ -75,7 +76,8 @@ func NewPort(s *Sockets, id *trust.Identity, advertise string, log *slog.Logger)
 		log:      log,
 		configs: map[Service]*tls.Config{
 			API: id.ServerTLS(), joinService: id.ServerTLS(),
-			Raft: id.MutualTLS(), Session: id.MutualTLS(), PeerHTTP: id.MutualTLS(), Gossip: id.MutualTLS(),
+			Raft: id.MutualTLS(), Session: id.MutualTLS(), PeerHTTP: id.MutualTLS(),
+			Gossip: id.MutualTLS(), Migrants: id.MutualTLS(),
 		},
 		listeners: map[Service]*listener{},
 	}
@@ -111,7 +113,7 @@ func (p *Port) accept() {
 	for {
 		raw, err := p.sockets.tcp.Accept()
 		if err == nil {
-			p.workers.Go(func() { p.receive(tls.Server(p.own(raw), dispatch)) })
+			p.workers.Go(func() { p.receive(tls.Server(CloseWith(p.ctx, raw), dispatch)) })
 			continue
 		}
 		if errors.Is(err, net.ErrClosed) {

@@ -1,0 +1,127 @@
+package gossip
+
+import (
+	"bytes"
+	"context"
+	"log"
+	"log/slog"
+
+	"github.com/hashicorp/memberlist"
+
+	"github.com/sinope-grid/sinope/internal/codec"
+)
+
+// A message is what Sinope adds to memberlist's packets and periodic syncs.
+type message struct {
+	Reports  []report     `msgpack:"reports,omitempty"`
+	Migrant  *migrant     `msgpack:"migrant,omitempty"`
+	Farewell *incarnation `msgpack:"farewell,omitempty"`
+}
+
+// tell sends each node a packet, which may be lost.
+func (g *Gossip) tell(nodes []incarnation, m message) {
+	if len(nodes) == 0 {
+		return
+	}
+	packet := g.encode(m)
+	for _, in := range nodes {
+		if err := g.list.SendToAddress(memberlist.Address{Addr: in.Member.Addr, Name: in.name()}, packet); err != nil {
+			g.config.Log.Debug("cannot send a packet", "to", in.Member.Addr, "err", err)
+		}
+	}
+}
+
+func (g *Gossip) encode(m message) []byte {
+	data, err := codec.Marshal(m)
+	if err != nil {
+		g.config.Log.Error("cannot encode gossip", "err", err)
+	}
+	return data
+}
+
+func (g *Gossip) receive(data []byte) {
+	var m message
+	if err := codec.Unmarshal(data, &m); err != nil {
+		g.config.Log.Debug("ignored gossip", "err", err)
+		return
+	}
+	for _, r := range m.Reports {
+		if r.ID != g.self.Member.ID {
+			g.loads.merge(r)
+		}
+	}
+	if m.Migrant != nil {
+		g.queueMigrant(*m.Migrant)
+	}
+	if m.Farewell != nil {
+		g.roster.left(*m.Farewell)
+	}
+}
+
+// A delegate takes memberlist's callbacks. Some run under memberlist's lock, so
+// none may block or call back into it.
+type delegate struct {
+	g    *Gossip
+	meta []byte
+}
+
+func (d *delegate) NodeMeta(int) []byte                  { return d.meta }
+func (d *delegate) NotifyMsg(data []byte)                { d.g.receive(data) }
+func (d *delegate) MergeRemoteState(data []byte, _ bool) { d.g.receive(data) }
+func (d *delegate) GetBroadcasts(int, int) [][]byte      { return nil }
+func (d *delegate) NotifyUpdate(node *memberlist.Node)   { d.NotifyJoin(node) }
+
+func (d *delegate) LocalState(bool) []byte {
+	var m message
+	for _, in := range d.g.roster.alive() {
+		if r, ok := d.g.report(in.Member.ID); ok {
+			m.Reports = append(m.Reports, r)
+		}
+	}
+	return d.g.encode(m)
+}
+
+func (d *delegate) NotifyJoin(node *memberlist.Node) {
+	in, ok := d.other(node)
+	if !ok {
+		return
+	}
+	d.g.roster.joined(in)
+	if newest, alive := d.g.roster.find(in.Member.ID); alive {
+		d.g.book.note(newest.peer())
+	}
+}
+
+func (d *delegate) NotifyLeave(node *memberlist.Node) {
+	if in, ok := d.other(node); ok {
+		d.g.roster.died(in)
+		d.g.loads.forget(in)
+	}
+}
+
+// other reads what a node says of itself, unless it is a run of this node.
+func (d *delegate) other(node *memberlist.Node) (in incarnation, ok bool) {
+	if err := codec.Unmarshal(node.Meta, &in); err != nil {
+		d.g.config.Log.Warn("ignored a node", "addr", node.Address(), "err", err)
+		return in, false
+	}
+	return in, in.Member.ID != d.g.self.Member.ID
+}
+
+// debugLogger passes memberlist's lines on at debug level until ctx ends. Some
+// of its timers outlive Shutdown.
+func debugLogger(ctx context.Context, to *slog.Logger) *log.Logger {
+	return log.New(debugWriter{ctx, to}, "", 0)
+}
+
+type debugWriter struct {
+	ctx context.Context
+	log *slog.Logger
+}
+
+func (w debugWriter) Write(line []byte) (int, error) {
+	if w.ctx.Err() == nil {
+		w.log.Debug(string(bytes.TrimSpace(line)))
+	}
+	return len(line), nil
+}

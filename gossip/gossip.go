@@ -1,0 +1,161 @@
+// Package gossip tells a node who else is in the grid and how loaded they are,
+// and carries migrants between islands. A death heard here is a hint, never a
+// verdict: the ledger decides who owns a task.
+package gossip
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+
+	"github.com/sinope-grid/sinope/internal/codec"
+	"github.com/sinope-grid/sinope/internal/wire"
+)
+
+// Config describes one node to Start.
+type Config struct {
+	Port *wire.Port
+	Key  []byte   // the grid's gossip key
+	Self Member   // its ID and Addr are taken from Port
+	Join []string // addresses of other nodes, which need not be up yet
+	Dir  string   // where peers are remembered across restarts; empty for nowhere
+	// OnMigrant gets one migrant at a time, and may keep data. Migrants that
+	// arrive while it is far behind are dropped.
+	OnMigrant func(data []byte)
+	Log       *slog.Logger // nil discards
+}
+
+// Gossip is one node's view of the grid. Its methods may be called concurrently.
+type Gossip struct {
+	config Config
+	self   incarnation
+	list   *memberlist.Memberlist
+	roster *roster
+	book   *addressBook
+	loads  *loadTable
+
+	migrants chan []byte
+
+	ctx     context.Context // ends at Close
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+	close   func() error
+}
+
+// Start returns at once. The node joins in the background, and keeps looking
+// for the peers that it has lost.
+func Start(config Config) (*Gossip, error) { return start(config, listConfig()) }
+
+// listConfig keeps memberlist's LAN timing, under which an idle node sends one
+// probe a second whatever the size of the grid.
+func listConfig() *memberlist.Config {
+	c := memberlist.DefaultLANConfig()
+	c.GossipInterval = 250 * time.Millisecond // a tick is most of an idle node's cost
+	c.TCPTimeout = streamTimeout
+	c.UDPBufferSize = packetBytes
+	c.EnableCompression = false // it clears a 64 KB table for every packet
+	return c
+}
+
+func start(config Config, list *memberlist.Config) (*Gossip, error) {
+	g, meta, err := newGossip(config)
+	if err != nil {
+		return nil, err
+	}
+	hooks := &delegate{g: g, meta: meta}
+	network := newTransport(g.ctx, config.Port)
+	list.Name, list.SecretKey = g.self.name(), config.Key
+	list.Transport, list.Delegate, list.Events = network, hooks, hooks
+	list.Logger = debugLogger(g.ctx, g.config.Log)
+	if g.list, err = memberlist.Create(list); err != nil {
+		g.stop()
+		_ = network.Shutdown()
+		return nil, fmt.Errorf("starting gossip: %w", err)
+	}
+	streams := config.Port.Listener(wire.Migrants)
+	g.workers.Go(func() { g.acceptMigrants(streams) })
+	g.workers.Go(g.deliverMigrants)
+	g.workers.Go(g.rejoin)
+	g.workers.Go(g.announceLoad)
+	g.workers.Go(g.keepAddresses)
+	g.close = sync.OnceValue(func() error {
+		g.sayFarewell()
+		g.stop()
+		_ = streams.Close()
+		g.workers.Wait()
+		return g.list.Shutdown()
+	})
+	return g, nil
+}
+
+func newGossip(config Config) (g *Gossip, meta []byte, err error) {
+	if len(config.Key) != keyBytes {
+		return nil, nil, fmt.Errorf("the gossip key has %d bytes, and needs %d", len(config.Key), keyBytes)
+	}
+	if config.Log == nil {
+		config.Log = slog.New(slog.DiscardHandler)
+	}
+	self := incarnation{Member: config.Self, Started: time.Now().UnixNano()}
+	self.Member.ID, self.Member.Addr = config.Port.Self().ID, config.Port.Self().Addr
+	if meta, err = codec.Marshal(self); err != nil {
+		return nil, nil, err
+	}
+	if excess := len(meta) - memberlist.MetaMaxSize; excess > 0 {
+		return nil, nil, fmt.Errorf("--name and --site are too long to gossip; shorten them by %d bytes", excess)
+	}
+	book, err := openAddressBook(config.Dir, config.Log)
+	if err != nil {
+		return nil, nil, err
+	}
+	g = &Gossip{
+		config:   config,
+		self:     self,
+		roster:   newRoster(self),
+		book:     book,
+		loads:    newLoadTable(),
+		migrants: make(chan []byte, migrantQueue),
+	}
+	g.ctx, g.stop = context.WithCancel(context.Background())
+	return g, meta, nil
+}
+
+// Close tells the other nodes that this one is leaving, and waits for no
+// answer. The Port stays open.
+func (g *Gossip) Close() error { return g.close() }
+
+// sayFarewell stands in for memberlist's Leave, which waits for several gossip
+// ticks. A node that misses the packet notices the silence instead.
+func (g *Gossip) sayFarewell() {
+	g.tell(g.others(), message{Farewell: &g.self})
+}
+
+func (g *Gossip) others() (others []incarnation) {
+	for _, in := range g.roster.alive() {
+		if in.Member.ID != g.self.Member.ID {
+			others = append(others, in)
+		}
+	}
+	return others
+}
+
+// pause waits, and reports whether gossip is still running.
+func (g *Gossip) pause(d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-g.ctx.Done():
+		return false
+	}
+}
+
+// nudge wakes the reader of a channel with room for one, without waiting.
+func nudge(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

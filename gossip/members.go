@@ -1,0 +1,181 @@
+package gossip
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/sinope-grid/sinope/internal/wire"
+)
+
+// A Member is what a node says of itself. It is fixed until the node restarts.
+type Member struct {
+	ID    string  `msgpack:"id"`
+	Addr  string  `msgpack:"addr"`
+	Name  string  `msgpack:"name"`
+	Site  string  `msgpack:"site"`
+	Boot  uint64  `msgpack:"boot"` // the node's restart count; the highest wins
+	CPUs  int     `msgpack:"cpus"`
+	Mem   int64   `msgpack:"mem"` // bytes
+	Speed float64 `msgpack:"speed"`
+	Agent bool    `msgpack:"agent"` // whether it runs islands
+}
+
+// Members lists the living nodes, this one included, in order of ID.
+func (g *Gossip) Members() []Member {
+	var members []Member
+	for _, in := range g.roster.alive() {
+		members = append(members, in.Member)
+	}
+	return members
+}
+
+// Alive reports whether a node is among the Members.
+func (g *Gossip) Alive(id string) bool {
+	_, ok := g.roster.find(id)
+	return ok
+}
+
+// Addr returns where a node is, or else where it was last seen.
+func (g *Gossip) Addr(id string) (string, bool) {
+	if in, ok := g.roster.find(id); ok {
+		return in.Member.Addr, true
+	}
+	return g.book.find(id)
+}
+
+// Known lists the Members, this node included, then the remembered nodes.
+func (g *Gossip) Known() []wire.Peer {
+	var peers []wire.Peer
+	alive := map[string]bool{}
+	for _, in := range g.roster.alive() {
+		peers, alive[in.Member.ID] = append(peers, in.peer()), true
+	}
+	return append(peers, slices.DeleteFunc(g.book.peers(), func(p wire.Peer) bool { return alive[p.ID] })...)
+}
+
+// Changed returns a channel that is closed at the next change of the Members.
+// Take it before reading them, or a change between the two calls is missed.
+func (g *Gossip) Changed() <-chan struct{} {
+	g.roster.mu.Lock()
+	defer g.roster.mu.Unlock()
+	return g.roster.changed
+}
+
+// An incarnation is one run of a node. Each has a memberlist name of its own,
+// because memberlist refuses a known name at a new address.
+type incarnation struct {
+	Member  Member `msgpack:"member"`
+	Started int64  `msgpack:"started"` // Unix nanoseconds; orders runs only if Boot is equal
+}
+
+func (in incarnation) name() string {
+	return in.Member.ID + "." + strconv.FormatUint(in.Member.Boot, 36) + "." + strconv.FormatInt(in.Started, 36)
+}
+
+func idOfName(name string) string {
+	id, _, _ := strings.Cut(name, ".")
+	return id
+}
+
+func (in incarnation) peer() wire.Peer { return wire.Peer{ID: in.Member.ID, Addr: in.Member.Addr} }
+
+func (in incarnation) run() run { return run{Boot: in.Member.Boot, Started: in.Started} }
+
+// A run tells the incarnations of one node apart, and puts them in order.
+type run struct {
+	Boot    uint64 `msgpack:"boot"`
+	Started int64  `msgpack:"started"`
+}
+
+func (r run) after(other run) bool {
+	return cmp.Or(cmp.Compare(r.Boot, other.Boot), cmp.Compare(r.Started, other.Started)) > 0
+}
+
+// A roster folds memberlist's incarnations into nodes. It is fed by events,
+// since the list that memberlist hands out is not safe to read.
+type roster struct {
+	self string
+
+	mu      sync.Mutex
+	nodes   map[string]*history
+	changed chan struct{}
+}
+
+// A history lasts while memberlist lists any run of the node, so that an old
+// run which is not yet known to be dead cannot pass for the node.
+type history struct {
+	newest   incarnation
+	listed   map[run]bool
+	farewell bool // said by newest
+}
+
+func (h *history) alive() bool { return h != nil && !h.farewell && h.listed[h.newest.run()] }
+
+func newRoster(self incarnation) *roster {
+	own := &history{newest: self, listed: map[run]bool{self.run(): true}}
+	return &roster{self: self.Member.ID, nodes: map[string]*history{self.Member.ID: own}, changed: make(chan struct{})}
+}
+
+// update applies an event about one run, and tells watchers if that shows.
+func (r *roster) update(in incarnation, apply func(*history)) {
+	id := in.Member.ID
+	if id == r.self {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	h := r.nodes[id]
+	if h == nil {
+		h = &history{newest: in, listed: map[run]bool{}}
+		r.nodes[id] = h
+	}
+	wasAlive, replaced := h.alive(), in.run().after(h.newest.run())
+	if replaced {
+		h.newest, h.farewell = in, false
+	}
+	apply(h)
+	if len(h.listed) == 0 {
+		delete(r.nodes, id)
+	}
+	if h.alive() != wasAlive || replaced && wasAlive {
+		close(r.changed)
+		r.changed = make(chan struct{})
+	}
+}
+
+func (r *roster) joined(in incarnation) {
+	r.update(in, func(h *history) { h.listed[in.run()] = true })
+}
+
+func (r *roster) died(in incarnation) {
+	r.update(in, func(h *history) { delete(h.listed, in.run()) })
+}
+
+func (r *roster) left(in incarnation) {
+	r.update(in, func(h *history) { h.farewell = h.farewell || !h.newest.run().after(in.run()) })
+}
+
+func (r *roster) find(id string) (incarnation, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if h := r.nodes[id]; h.alive() {
+		return h.newest, true
+	}
+	return incarnation{}, false
+}
+
+func (r *roster) alive() []incarnation {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	alive := make([]incarnation, 0, len(r.nodes))
+	for _, h := range r.nodes {
+		if h.alive() {
+			alive = append(alive, h.newest)
+		}
+	}
+	slices.SortFunc(alive, func(a, b incarnation) int { return strings.Compare(a.Member.ID, b.Member.ID) })
+	return alive
+}
