@@ -1,0 +1,124 @@
+// Package api holds what brokers and the Go client agree on beyond the public
+// types of broker/client: bodies of requests, errors and headers.
+package api
+
+import (
+	"path/filepath"
+
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/disk"
+)
+
+const (
+	// Msgpack is the media type of internal/codec. A request may be sent in it,
+	// or accept it, in place of JSON, which cannot carry every file name.
+	Msgpack = "application/vnd.sinope+msgpack"
+	// BrokersHeader lists, with commas, addresses that a client can move to.
+	BrokersHeader = "Sinope-Brokers"
+	// StateHeader gives the state of the task whose output is being served.
+	StateHeader = "Sinope-State"
+	// AttemptHeader gives the number of the attempt whose output is being served.
+	AttemptHeader = "Sinope-Attempt"
+
+	// MaxBody bounds a request other than a blob.
+	MaxBody = 16 << 20
+	// MaxPages bounds the pages of a job, so that it fits one log entry.
+	MaxPages = 2048
+)
+
+// Code says what sort of thing went wrong.
+type Code string
+
+// The codes, with their HTTP status.
+const (
+	Invalid     Code = "invalid"      // 400, or 413
+	Refused     Code = "refused"      // 401, or 403 for a view token that acts
+	NotFound    Code = "not_found"    // 404
+	Conflict    Code = "conflict"     // 409
+	MissingBlob Code = "missing_blob" // 424: upload the job's files to this broker, and submit again
+	Internal    Code = "internal"     // 500, or 507 for a full disk
+	Unavailable Code = "unavailable"  // 503: try again; what was asked may have been done
+)
+
+// Error is the body, always JSON, of every answer that is not a success.
+type Error struct {
+	Code    Code   `json:"code"`
+	Message string `json:"error"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Submit is the body of POST /v1/jobs. The tasks come from Rows or Pages, else
+// from the spec's Array, else the command runs once.
+type Submit struct {
+	// Key makes the request idempotent.
+	Key  string    `json:"key"`
+	Spec job.Spec  `json:"spec"`
+	Rows []job.Row `json:"rows,omitempty"`
+	// Pages are uploaded blobs in the format of internal/rows.
+	Pages []job.Hash `json:"pages,omitempty"`
+	// Shared holds the stored copies of the spec's With files and of its script.
+	Shared []job.File `json:"shared,omitempty"`
+	// Sent is the client's clock. Deadlines are moved by its distance from the grid's.
+	Sent job.Time `json:"sent,omitempty"`
+}
+
+// Stored is the answer to POST /v1/blobs.
+type Stored struct {
+	Blob job.Hash `json:"blob"`
+	Size int64    `json:"size"`
+}
+
+// Selection is the body of a cancel or a retry.
+type Selection struct {
+	// Task is one task's number, or 0 for the whole job.
+	Task int `json:"task,omitempty"`
+	// Failed and Cancelled choose what to retry. Neither means both.
+	Failed    bool `json:"failed,omitempty"`
+	Cancelled bool `json:"cancelled,omitempty"`
+}
+
+// Changed is the answer to a cancel or a retry.
+type Changed struct {
+	Job   int `json:"job"`
+	Tasks int `json:"tasks"`
+}
+
+// Cursor is the body of POST /v1/jobs/{job}/fetched: the Next of the last results.
+type Cursor struct {
+	Next int `json:"next"`
+}
+
+// List is one stretch of a long listing.
+type List[T any] struct {
+	Items []T `json:"items"`
+	// Next is the "from" of the next request, or 0 at the end.
+	Next int `json:"next"`
+}
+
+// Results is the answer to GET /v1/jobs/{job}/results.
+type Results[Status, Task any] struct {
+	Status Status `json:"status"`
+	// Tasks are finished, and come in the order they did.
+	Tasks []Task `json:"tasks"`
+	// Next is the "from" of the next request. More says that it need not wait.
+	Next int  `json:"next"`
+	More bool `json:"more"`
+}
+
+// contact is the file through which a client finds the grid of a local node.
+type contact struct {
+	Brokers []string `msgpack:"brokers"`
+}
+
+// SaveBrokers notes in a node's directory where its grid's brokers are.
+func SaveBrokers(dir string, addrs []string) error {
+	return disk.Save(filepath.Join(dir, "brokers"), contact{addrs})
+}
+
+// LoadBrokers reads what SaveBrokers wrote. The node's own address comes first.
+func LoadBrokers(dir string) ([]string, error) {
+	var c contact
+	err := disk.Load(filepath.Join(dir, "brokers"), &c)
+	return c.Brokers, err
+}

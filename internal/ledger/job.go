@@ -1,0 +1,210 @@
+package ledger
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/sinope-grid/sinope/broker/job"
+)
+
+// JobID is a job's number, from 1.
+type JobID uint64
+
+// Page is a blob that holds a run of a job's rows.
+type Page struct {
+	Blob job.Hash `msgpack:"blob"`
+	Rows int      `msgpack:"rows"`
+}
+
+// Submit adds a job, unless one was added under the same key.
+type Submit struct {
+	Key   string   `msgpack:"key"`
+	Spec  job.Spec `msgpack:"spec"`
+	Total int      `msgpack:"total"`
+	// Pages holds the rows. An array, or a lone command, may need none.
+	Pages []Page `msgpack:"pages,omitempty"`
+	// Varied says that some row has needs of its own.
+	Varied bool `msgpack:"varied,omitempty"`
+	// Shared lists the files that every task gets.
+	Shared job.Ref `msgpack:"shared,omitempty"`
+}
+
+// Counts says how many of a job's tasks have finished, and how.
+type Counts struct {
+	Done      int `msgpack:"done"`
+	Failed    int `msgpack:"failed"`
+	Cancelled int `msgpack:"cancelled"`
+	// Late counts the tasks that were done after their deadline.
+	Late int `msgpack:"late"`
+}
+
+// Sample sums the run times of successful tasks, scaled to the reference
+// machine, and their estimates. Sums are in microseconds, which do not overflow.
+type Sample struct {
+	Tasks       int   `msgpack:"tasks"`
+	WorkMicros  int64 `msgpack:"work"`
+	GuessMicros int64 `msgpack:"guess"`
+}
+
+// Job is a template and the state of its tasks, at four bytes a task and a
+// packed record for each that has finished.
+type Job struct {
+	Submit    `msgpack:"submit,noinline"`
+	Counts    `msgpack:"counts,noinline"`
+	ID        JobID    `msgpack:"id"`
+	Submitted job.Time `msgpack:"submitted"`
+	Started   job.Time `msgpack:"started,omitempty"`
+	Finished  job.Time `msgpack:"finished,omitempty"`
+	// Fetched is when a client last had all the outputs of the finished job.
+	Fetched job.Time `msgpack:"fetched,omitempty"`
+	// CancelReason says why tasks were last cancelled.
+	CancelReason string `msgpack:"cancel_reason,omitempty"`
+	// Stores says that some task left outputs or logs.
+	Stores bool `msgpack:"stores,omitempty"`
+	// Collected says that only this summary is left.
+	Collected bool `msgpack:"collected,omitempty"`
+	// Epoch changes when finished tasks become waiting again.
+	Epoch uint64 `msgpack:"epoch,omitempty"`
+	// Estimated and Unestimated sample the tasks with and without an estimate.
+	Estimated   Sample `msgpack:"estimated"`
+	Unestimated Sample `msgpack:"unestimated"`
+
+	marks   []mark        // of task i+1
+	open    map[int]*Task // the unfinished tasks that have been placed at some time
+	results results
+
+	placed, running int // open tasks with an attempt, and with a started one
+	touched, queued bool
+}
+
+// Unfinished returns the number of tasks that wait or run.
+func (j *Job) Unfinished() int { return j.Total - j.Done - j.Failed - j.Cancelled }
+
+// Unplaced returns the number of waiting tasks that no node has.
+func (j *Job) Unplaced() int { return j.Unfinished() - j.placed }
+
+// Placed returns the number of tasks that some node has, running or not.
+func (j *Job) Placed() int { return j.placed }
+
+// Running returns the number of tasks that have started and not finished.
+func (j *Job) Running() int { return j.running }
+
+func (j *Job) has(task int) bool { return task >= 1 && task <= len(j.marks) }
+
+func (l *Ledger) submit(c *Submit) Effect {
+	if j := l.jobByKey[c.Key]; j != nil {
+		return Effect{Job: j.ID}
+	}
+	if c.Key == "" || c.Total < 1 || c.Total > job.MaxTasks {
+		return Effect{Err: ErrInvalid}
+	}
+	if l.tasks+c.Total > MaxTasks {
+		return Effect{Err: ErrFull}
+	}
+	l.LastJob++
+	j := &Job{Submit: *c, ID: l.LastJob, Submitted: l.now, marks: make([]mark, c.Total), open: map[int]*Task{}}
+	l.jobs, l.jobByKey[c.Key] = append(l.jobs, j), j
+	l.tasks += c.Total
+	l.touch(j)
+	return Effect{Job: j.ID}
+}
+
+// touch has j settled at the end of the command.
+func (l *Ledger) touch(j *Job) {
+	if !j.touched {
+		j.touched, l.touchedJobs = true, append(l.touchedJobs, j)
+	}
+}
+
+// settle brings what follows from a job's counts into line with them.
+func (l *Ledger) settle(j *Job) {
+	j.touched = false
+	switch {
+	case j.Unfinished() > 0:
+		j.Finished, j.Fetched = 0, 0
+	case j.Finished == 0:
+		j.Finished = l.now
+	}
+	waits := j.Unplaced() > 0
+	if waits == j.queued {
+		return
+	}
+	j.queued = waits
+	i, _ := slices.BinarySearchFunc(l.backlog, j, func(a, b *Job) int {
+		return cmp.Or(cmp.Compare(b.Spec.Priority, a.Spec.Priority), cmp.Compare(a.ID, b.ID))
+	})
+	if waits {
+		l.backlog = slices.Insert(l.backlog, i, j)
+	} else {
+		l.backlog = slices.Delete(l.backlog, i, i+1)
+	}
+}
+
+// Cancel ends one unfinished task of a job, or all of them when Task is 0.
+type Cancel struct {
+	Job    JobID  `msgpack:"job"`
+	Task   int    `msgpack:"task,omitempty"`
+	Reason string `msgpack:"reason"`
+}
+
+func (l *Ledger) cancel(c *Cancel) Effect {
+	j := l.Job(c.Job)
+	if j == nil {
+		return Effect{Err: ErrNoJob}
+	}
+	before := j.Cancelled
+	first, last := j.span(c.Task)
+	for task := first; task <= last; task++ {
+		if j.marks[task-1].state().Finished() {
+			continue
+		}
+		j.CancelReason = c.Reason
+		t := j.open[task]
+		if t == nil {
+			j.marks[task-1] = j.marks[task-1].with(Cancelled)
+			j.Cancelled++
+			continue
+		}
+		for _, a := range t.Attempts {
+			if a.Started != 0 {
+				t.remember(Outcome{Attempt: a.ID, Node: a.Node, Started: a.Started, Finished: l.now, Lost: true, Reason: c.Reason})
+			}
+		}
+		l.finish(j, t, Cancelled)
+	}
+	l.touch(j)
+	return Effect{Job: j.ID, Count: j.Cancelled - before}
+}
+
+// span returns the range of one task, or of all when task is 0.
+func (j *Job) span(task int) (first, last int) {
+	if task == 0 {
+		return 1, len(j.marks)
+	}
+	return max(task, 1), min(task, len(j.marks))
+}
+
+// Retry makes tasks wait again, with all their retries: one task, or all of a
+// job when Task is 0.
+type Retry struct {
+	Job       JobID `msgpack:"job"`
+	Task      int   `msgpack:"task,omitempty"`
+	Failed    bool  `msgpack:"failed,omitempty"`
+	Cancelled bool  `msgpack:"cancelled,omitempty"`
+}
+
+func (l *Ledger) retry(c *Retry) Effect {
+	j := l.Job(c.Job)
+	if j == nil {
+		return Effect{Err: ErrNoJob}
+	}
+	e := Effect{Job: j.ID}
+	first, last := j.span(c.Task)
+	for task := first; task <= last; task++ {
+		if state := j.marks[task-1].state(); c.Failed && state == Failed || c.Cancelled && state == Cancelled {
+			l.reopen(j, task)
+			e.Count++
+		}
+	}
+	return e
+}

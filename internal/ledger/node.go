@@ -1,0 +1,212 @@
+package ledger
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/sinope-grid/sinope/broker/job"
+)
+
+// Roles says which parts of a peer a node runs.
+type Roles struct {
+	Broker   bool `msgpack:"broker,omitempty"`
+	Agent    bool `msgpack:"agent,omitempty"`
+	Executor bool `msgpack:"executor,omitempty"`
+}
+
+// SpeedUnit is the Speed of the reference machine, which estimates are given for.
+const SpeedUnit = 1000
+
+// Profile is what a node says about itself.
+type Profile struct {
+	ID string `msgpack:"id"`
+	// Boot counts the node's starts. What it held in an earlier one is gone.
+	Boot    uint64   `msgpack:"boot"`
+	Name    string   `msgpack:"name"`
+	Site    string   `msgpack:"site"`
+	Addr    string   `msgpack:"addr"`
+	Roles   Roles    `msgpack:"roles"`
+	CPUs    int      `msgpack:"cpus"`
+	Mem     job.Size `msgpack:"mem"`
+	Speed   int      `msgpack:"speed"`
+	Labels  []string `msgpack:"labels,omitempty"` // K=V
+	OS      string   `msgpack:"os"`
+	Arch    string   `msgpack:"arch"`
+	Version string   `msgpack:"version"`
+}
+
+// Node is a member of the grid.
+type Node struct {
+	Profile `msgpack:"profile,noinline"`
+	// Lost is when the node's lease ran out, or 0 while it holds one.
+	Lost   job.Time `msgpack:"lost,omitempty"`
+	Done   int      `msgpack:"done,omitempty"`
+	Failed int      `msgpack:"failed,omitempty"`
+
+	// Queue holds the node's attempts, running or not, in the order they were placed.
+	Queue []*Attempt `msgpack:"-"`
+}
+
+// Live reports whether the node holds a lease.
+func (n *Node) Live() bool { return n.Lost == 0 }
+
+// Working reports whether the node takes tasks.
+func (n *Node) Working() bool { return n.Live() && n.Roles.Executor }
+
+// Meets reports whether the node has every K=V that a job requires.
+func (n *Node) Meets(require []string) bool {
+	for _, r := range require {
+		if r != "site="+n.Site && r != "node="+n.Name && !slices.Contains(n.Labels, r) {
+			return false
+		}
+	}
+	return true
+}
+
+// Holds reports whether the node is large enough for a task.
+func (n *Node) Holds(needs Needs) bool { return needs.CPUs <= n.CPUs && needs.Mem <= n.Mem }
+
+// Join admits a node, or takes it back after a restart or a lost lease.
+type Join struct {
+	Profile Profile `msgpack:"profile"`
+	// Held lists the attempts that the node has started, and not seen settled.
+	Held []Held `msgpack:"held,omitempty"`
+}
+
+// Held is an attempt that a node started, as it was given to the node.
+type Held struct {
+	Attempt   Attempt `msgpack:"attempt"`
+	Succeeded bool    `msgpack:"succeeded,omitempty"`
+}
+
+func (l *Ledger) join(c *Join) Effect {
+	p := c.Profile
+	n := l.nodeByID[p.ID]
+	if p.ID == "" || p.CPUs < 0 || p.Speed <= 0 || n != nil && p.Boot < n.Boot {
+		return Effect{Err: ErrInvalid}
+	}
+	if n == nil {
+		n = &Node{}
+		l.nodes, l.nodeByID[p.ID] = append(l.nodes, n), n
+	}
+	restarted := p.Boot != n.Boot
+	p.Name = l.claimName(n, p.Name)
+	n.Profile, n.Lost = p, 0
+	l.Roster++
+	l.touched = append(l.touched, n.ID)
+
+	if restarted {
+		l.loseAttempts(n, "its node restarted", c.Held)
+	}
+	for _, held := range c.Held {
+		l.adopt(n, held)
+	}
+	if restarted {
+		l.failStranded()
+	}
+	return Effect{}
+}
+
+// claimName keeps names unique. A lost node gives way, so that a machine that
+// was set up afresh gets its name back.
+func (l *Ledger) claimName(n *Node, want string) string {
+	holder := func(name string) *Node {
+		for _, other := range l.nodes {
+			if other != n && other.Name == name {
+				return other
+			}
+		}
+		return nil
+	}
+	other := holder(want)
+	if other == nil {
+		return want
+	}
+	spare := want
+	for i := 2; holder(spare) != nil; i++ {
+		spare = fmt.Sprintf("%s-%d", want, i)
+	}
+	if other.Live() {
+		return spare
+	}
+	other.Name = spare
+	return want
+}
+
+// Expire records that a node's lease ran out, and queues its tasks again.
+type Expire struct {
+	Node string `msgpack:"node"`
+	Boot uint64 `msgpack:"boot"`
+}
+
+func (l *Ledger) expire(c *Expire) Effect {
+	n := l.nodeByID[c.Node]
+	if n == nil {
+		return Effect{Err: ErrNoNode}
+	}
+	if n.Boot != c.Boot || !n.Live() {
+		return Effect{}
+	}
+	n.Lost = l.now
+	l.Roster++
+	l.touched = append(l.touched, n.ID)
+	l.loseAttempts(n, "its node was lost", nil)
+	l.failStranded()
+	return Effect{}
+}
+
+// loseAttempts takes back all that a node was given, but for what it has kept.
+// That costs the tasks no retry.
+func (l *Ledger) loseAttempts(n *Node, reason string, kept []Held) {
+	for _, a := range slices.Clone(n.Queue) {
+		if l.attempts[a.ID] == nil || slices.ContainsFunc(kept, func(h Held) bool { return h.Attempt.ID == a.ID }) {
+			continue
+		}
+		j := l.Job(a.Job)
+		t := l.detach(j, a)
+		t.Behind = true
+		if a.Started == 0 {
+			continue
+		}
+		lost := Outcome{Attempt: a.ID, Node: n.ID, Started: a.Started, Finished: l.now, Lost: true, Reason: reason}
+		if j.Spec.AtMostOnce {
+			lost.Reason += ", and it may run at most once"
+		}
+		t.remember(lost)
+		if j.Spec.AtMostOnce {
+			l.fail(j, t)
+		}
+	}
+}
+
+// adopt takes up an attempt that the ledger had given up, so that the work of
+// a node that was only cut off is not wasted.
+func (l *Ledger) adopt(n *Node, held Held) {
+	a := held.Attempt
+	j := l.Job(a.Job)
+	if j == nil || !j.has(a.Task) || a.ID > l.LastAttempt || l.attempts[a.ID] != nil {
+		return
+	}
+	state, past := j.State(a.Task), l.history(j, a.Task)
+	i := slices.IndexFunc(past.Past, func(o Outcome) bool { return o.Attempt == a.ID })
+	settled := i >= 0 && !past.Past[i].Lost
+	revives := state == Failed && (held.Succeeded || i >= 0)
+	if settled || state.Finished() && !revives {
+		return
+	}
+	if revives {
+		l.reopen(j, a.Task)
+	}
+	t := l.open(j, a.Task)
+	if i >= 0 {
+		t.Past = slices.Delete(slices.Clone(t.Past), i, i+1)
+		t.Tries--
+	}
+	for _, other := range slices.Clone(t.Attempts) {
+		if other.Started == 0 {
+			l.detach(j, other)
+		}
+	}
+	a.Node, a.Started = n.ID, max(a.Started, 1)
+	l.attach(j, t, &a)
+}

@@ -1,0 +1,135 @@
+package ledger
+
+import (
+	"slices"
+	"time"
+
+	"github.com/sinope-grid/sinope/broker/job"
+)
+
+// Fetched records that a client has all the outputs of a finished job.
+type Fetched struct {
+	Job JobID `msgpack:"job"`
+	// Records is how many records the client had seen. More may have come since.
+	Records int `msgpack:"records"`
+}
+
+func (l *Ledger) fetched(c *Fetched) Effect {
+	j := l.Job(c.Job)
+	if j == nil {
+		return Effect{Err: ErrNoJob}
+	}
+	if j.Finished != 0 && c.Records == j.Records() {
+		j.Fetched = l.now
+	}
+	return Effect{Job: j.ID}
+}
+
+// Forget removes a finished job, and lets go of its blobs.
+type Forget struct {
+	Job JobID `msgpack:"job"`
+}
+
+func (l *Ledger) forget(c *Forget) Effect {
+	j := l.Job(c.Job)
+	if j == nil {
+		return Effect{Err: ErrNoJob}
+	}
+	if j.Finished == 0 {
+		return Effect{Err: ErrUnfinished}
+	}
+	l.discard(Collect{Remove: []JobID{j.ID}})
+	return Effect{Job: j.ID}
+}
+
+// Retention says how long finished jobs are kept. A job with outputs or logs
+// that nobody has fetched is kept until it is fetched or forgotten.
+type Retention struct {
+	// Age is how long a job stays after it was fetched.
+	Age job.Duration
+	// Tasks bounds the tasks of finished jobs. Beyond it the oldest jobs keep
+	// only their summary, though never the newest.
+	Tasks int
+	// Grace is how long a fetched job's outputs and logs stay in any case.
+	Grace job.Duration
+}
+
+// uploadLife is how long stored inputs wait for their job to be submitted.
+const uploadLife = job.Duration(24 * time.Hour)
+
+// maxCollect keeps a Collect within one log entry.
+const maxCollect = 10_000
+
+// Collect applies the retention. It also drops inputs whose job never came.
+type Collect struct {
+	Remove    []JobID `msgpack:"remove,omitempty"`
+	Summarise []JobID `msgpack:"summarise,omitempty"`
+}
+
+// Overdue returns what the retention no longer keeps, or nil.
+func (l *Ledger) Overdue(now job.Time, keep Retention) *Collect {
+	var c Collect
+	newer := 0 // tasks of the finished jobs after this one
+	for _, j := range slices.Backward(l.jobs) {
+		if j.Finished == 0 || len(c.Remove)+len(c.Summarise) == maxCollect {
+			continue
+		}
+		idle := now.Sub(max(j.Finished, j.Fetched))
+		switch {
+		case !j.collectable():
+		case idle > keep.Age:
+			c.Remove = append(c.Remove, j.ID)
+		case !j.Collected && newer > 0 && newer+j.Total > keep.Tasks && (j.spotless() || idle > keep.Grace):
+			c.Summarise = append(c.Summarise, j.ID)
+		}
+		newer += len(j.marks)
+	}
+	if len(c.Remove)+len(c.Summarise) > 0 {
+		return &c
+	}
+	for _, b := range l.blobs {
+		if slices.ContainsFunc(b.Owners, func(owner string) bool { return l.abandoned(owner, b, now) }) {
+			return &c
+		}
+	}
+	return nil
+}
+
+func (j *Job) collectable() bool { return j.Finished != 0 && (!j.Stores || j.Fetched != 0) }
+
+// spotless reports whether a job's summary says all that a user could want of it.
+func (j *Job) spotless() bool { return !j.Stores && j.Done == j.Total }
+
+func (l *Ledger) abandoned(owner string, b Blob, now job.Time) bool {
+	return l.jobByKey[owner] == nil && now.Sub(b.Stored) > uploadLife
+}
+
+// collect checks each job again, since it may have been retried meanwhile.
+func (l *Ledger) collect(c *Collect) Effect {
+	spared := func(id JobID) bool {
+		j := l.Job(id)
+		return j == nil || !j.collectable()
+	}
+	l.discard(Collect{
+		Remove:    slices.DeleteFunc(slices.Clone(c.Remove), spared),
+		Summarise: slices.DeleteFunc(slices.Clone(c.Summarise), spared),
+	})
+	return Effect{}
+}
+
+func (l *Ledger) discard(c Collect) {
+	dropped := map[string]bool{}
+	for _, id := range slices.Concat(c.Remove, c.Summarise) {
+		j := l.Job(id)
+		l.tasks -= len(j.marks)
+		j.marks, j.results, j.Pages, j.Collected = nil, results{}, nil, true
+		dropped[j.Key] = true
+	}
+	removed := map[JobID]bool{}
+	for _, id := range c.Remove {
+		removed[id] = true
+		delete(l.jobByKey, l.Job(id).Key)
+	}
+	l.jobs = slices.DeleteFunc(l.jobs, func(j *Job) bool { return removed[j.ID] })
+	l.disown(func(owner string, b Blob) bool { return dropped[owner] || l.abandoned(owner, b, l.now) })
+}

@@ -1,0 +1,255 @@
+package ledger
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/sinope-grid/sinope/broker/job"
+)
+
+// State is where a task stands. The numbers are stored.
+type State uint8
+
+// The states of a task.
+const (
+	Waiting State = iota
+	Running
+	Done
+	Failed
+	Cancelled
+)
+
+// Finished reports whether s is done, failed or cancelled.
+func (s State) Finished() bool { return s >= Done }
+
+// mark packs a task's stored state, which is never Running, with the position
+// of its latest record plus one.
+type mark uint32
+
+const stateBits = 3
+
+func (m mark) state() State      { return State(m & (1<<stateBits - 1)) }
+func (m mark) record() int       { return int(m>>stateBits) - 1 }
+func (m mark) with(s State) mark { return m>>stateBits<<stateBits | mark(s) }
+
+const (
+	// defaultTries is one attempt, and one on each of two other nodes.
+	defaultTries = 3
+	// maxPast bounds the attempts that are remembered of one task.
+	maxPast = 16
+)
+
+// Needs is what a task asks of its node and of the schedule.
+type Needs struct {
+	CPUs     int          `msgpack:"cpus,omitempty"`
+	Mem      job.Size     `msgpack:"mem,omitempty"`
+	Estimate job.Duration `msgpack:"estimate,omitempty"`
+	Deadline job.Time     `msgpack:"deadline,omitempty"`
+	Priority int          `msgpack:"priority,omitempty"`
+}
+
+// Task is an unfinished task that has been placed at some time.
+type Task struct {
+	Number int `msgpack:"number"`
+	// Latest is the latest attempt as it was placed.
+	Latest Attempt `msgpack:"latest"`
+	// Tries counts the attempts that started and have ended, and Past holds
+	// the last few of them. Its elements are never changed in place.
+	Tries int       `msgpack:"tries,omitempty"`
+	Past  []Outcome `msgpack:"past,omitempty"`
+	// FailedOn has the node of each failure that counts against the retries.
+	FailedOn []string `msgpack:"failed_on,omitempty"`
+	// Behind sends the task to the back of its job. Its node was lost, and may
+	// yet return with the result.
+	Behind   bool       `msgpack:"behind,omitempty"`
+	Attempts []*Attempt `msgpack:"attempts,omitempty"`
+}
+
+func (t *Task) remember(o Outcome) {
+	t.Tries++
+	t.Past = append(slices.Clip(t.Past[max(0, len(t.Past)+1-maxPast):]), o)
+}
+
+func (t *Task) running() bool {
+	return slices.ContainsFunc(t.Attempts, func(a *Attempt) bool { return a.Started != 0 })
+}
+
+// State returns where a task stands.
+func (j *Job) State(task int) State {
+	state := j.marks[task-1].state()
+	if state == Waiting {
+		if t := j.open[task]; t != nil && t.running() {
+			return Running
+		}
+	}
+	return state
+}
+
+// Open returns an unfinished task that has been placed at some time, or nil.
+func (j *Job) Open(task int) *Task { return j.open[task] }
+
+// Fresh reports whether a task waits, and has not been placed since it began to.
+func (j *Job) Fresh(task int) bool { return j.marks[task-1].state() == Waiting && j.open[task] == nil }
+
+// Returned lists the tasks that were placed and now need a node again, by number.
+func (j *Job) Returned() []*Task {
+	if len(j.open) == j.placed {
+		return nil
+	}
+	var tasks []*Task
+	for _, t := range j.open {
+		if len(t.Attempts) == 0 {
+			tasks = append(tasks, t)
+		}
+	}
+	slices.SortFunc(tasks, func(a, b *Task) int { return a.Number - b.Number })
+	return tasks
+}
+
+// Admits reports whether a task of j may be placed on n.
+func (j *Job) Admits(n *Node, task int, needs Needs) bool {
+	return n.Working() && n.Holds(needs) && n.Meets(j.Spec.Require) && !slices.Contains(j.Avoids(task), n.ID)
+}
+
+// Avoids lists the nodes where a task may not run again.
+func (j *Job) Avoids(task int) []string {
+	if t := j.open[task]; t != nil && j.Spec.Retries == nil {
+		return t.FailedOn
+	}
+	return nil
+}
+
+// history returns what is known of a task's attempts, open or not.
+func (l *Ledger) history(j *Job, task int) Task {
+	if t := j.open[task]; t != nil {
+		return *t
+	}
+	r, _ := l.reader.Latest(j, task)
+	return Task{Number: task, Tries: r.Tries, Past: r.Past}
+}
+
+// open returns the entry of an unfinished task, and makes it if need be.
+func (l *Ledger) open(j *Job, task int) *Task {
+	if j.open[task] == nil {
+		t := l.history(j, task)
+		j.open[task] = &t
+	}
+	return j.open[task]
+}
+
+// tally adds a task to its job's counts, or takes it out of them.
+func (j *Job) tally(t *Task, sign int) {
+	if len(t.Attempts) > 0 {
+		j.placed += sign
+	}
+	if t.running() {
+		j.running += sign
+	}
+}
+
+func (l *Ledger) attach(j *Job, t *Task, a *Attempt) {
+	j.tally(t, -1)
+	t.Attempts, t.Latest, t.Behind = append(t.Attempts, a), *a, false
+	j.tally(t, +1)
+	n := l.nodeByID[a.Node]
+	n.Queue, l.attempts[a.ID] = append(n.Queue, a), a
+	l.touchNode(n)
+	l.touch(j)
+}
+
+func (l *Ledger) detach(j *Job, a *Attempt) *Task {
+	t, n := j.open[a.Task], l.nodeByID[a.Node]
+	j.tally(t, -1)
+	t.Attempts = without(t.Attempts, a)
+	j.tally(t, +1)
+	n.Queue = without(n.Queue, a)
+	delete(l.attempts, a.ID)
+	l.touchNode(n)
+	l.touch(j)
+	return t
+}
+
+func without(attempts []*Attempt, a *Attempt) []*Attempt {
+	i := slices.Index(attempts, a)
+	return slices.Delete(attempts, i, i+1)
+}
+
+func (l *Ledger) touchNode(n *Node) {
+	if len(l.touched) == 0 || l.touched[len(l.touched)-1] != n.ID {
+		l.touched = append(l.touched, n.ID)
+	}
+}
+
+// finish gives a task its result, and takes its attempts off their nodes.
+func (l *Ledger) finish(j *Job, t *Task, state State) {
+	for len(t.Attempts) > 0 {
+		l.detach(j, t.Attempts[0])
+	}
+	delete(j.open, t.Number)
+	r := Record{
+		Task: t.Number, State: state, Tries: t.Tries, Past: t.Past, Deadline: t.Latest.Deadline,
+		Round: t.Latest.Round, PlannedNode: t.Latest.Node, PlannedStart: t.Latest.PlannedStart,
+	}
+	j.marks[t.Number-1] = mark(j.results.add(r, &l.packer)+1)<<stateBits | mark(state)
+	j.count(state, +1)
+	if r.Late() {
+		j.Late++
+	}
+	l.touch(j)
+}
+
+func (j *Job) count(state State, sign int) {
+	switch state {
+	case Done:
+		j.Done += sign
+	case Failed:
+		j.Failed += sign
+	case Cancelled:
+		j.Cancelled += sign
+	}
+}
+
+// fail finishes a task as failed, and ends its job if that was one too many.
+func (l *Ledger) fail(j *Job, t *Task) {
+	l.finish(j, t, Failed)
+	if limit := j.Spec.MaxFails; limit > 0 && j.Failed >= limit {
+		l.cancel(&Cancel{Job: j.ID, Reason: fmt.Sprintf("the job reached --max-fails %d", limit)})
+	}
+}
+
+// reopen makes a finished task wait again. Its record stays, as its history.
+func (l *Ledger) reopen(j *Job, task int) {
+	m := j.marks[task-1]
+	if m.state() == Done {
+		if r, _ := l.reader.Latest(j, task); r.Late() {
+			j.Late--
+		}
+	}
+	j.count(m.state(), -1)
+	j.marks[task-1] = m.with(Waiting)
+	j.Epoch++
+	l.touch(j)
+}
+
+// mayRetry reports whether a task that has failed gets another attempt.
+func (l *Ledger) mayRetry(j *Job, t *Task) bool {
+	if j.Spec.AtMostOnce {
+		return false
+	}
+	if j.Spec.Retries != nil {
+		return len(t.FailedOn) <= *j.Spec.Retries
+	}
+	return len(t.FailedOn) < defaultTries &&
+		slices.ContainsFunc(l.nodes, func(n *Node) bool { return j.Admits(n, t.Number, t.Latest.Needs) })
+}
+
+// failStranded fails the tasks that have failed on every node that is left.
+func (l *Ledger) failStranded() {
+	for _, j := range l.jobs {
+		for _, t := range j.Returned() {
+			if j.open[t.Number] == t && len(t.FailedOn) > 0 && !l.mayRetry(j, t) {
+				l.fail(j, t)
+			}
+		}
+	}
+}
