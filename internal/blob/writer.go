@@ -1,0 +1,228 @@
+package blob
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"hash"
+	"io"
+	"io/fs"
+	"os"
+	"sync"
+
+	"github.com/sinope-grid/sinope/broker/job"
+)
+
+const (
+	// smallBlob is the most that a Writer keeps in memory, and that Push sends
+	// without asking first.
+	smallBlob = 256 << 10
+	// chunkSize is the unit in which large blobs move.
+	chunkSize = 1 << 20
+	// writeBackSize is how much is written before the disk is told to start on
+	// it, so that the final fsync has little left to do.
+	writeBackSize = 8 << 20
+)
+
+var errFinished = fmt.Errorf("the blob was committed or aborted: %w", fs.ErrClosed)
+
+// Writer is a blob in the making. One goroutine calls Write and Commit; any may
+// call the other methods. A small blob touches the disk only when committed.
+type Writer struct {
+	store *Store
+	sum   hash.Hash
+
+	mu sync.RWMutex
+	// The content is in head until that would pass smallBlob, and then in file.
+	head []byte
+	file *os.File
+	size int64
+	// writtenBack is how much of file the disk has been told about.
+	writtenBack int64
+	// failed is the first failure to write, after which nothing can be committed.
+	failed   error
+	finished bool
+}
+
+// Create starts a blob, which must be committed or aborted.
+func (s *Store) Create() (*Writer, error) { return s.newWriter(), nil }
+
+func (s *Store) newWriter() *Writer { return &Writer{store: s, sum: sha256.New()} }
+
+func (w *Writer) Write(p []byte) (int, error) {
+	if err := w.append(p); err != nil {
+		return 0, err
+	}
+	w.sum.Write(p)
+	return len(p), nil
+}
+
+// append adds p to the content, but not to the hash.
+func (w *Writer) append(p []byte) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case w.finished:
+		return errFinished
+	case w.failed != nil:
+		return w.failed
+	case w.file == nil && len(w.head)+len(p) <= smallBlob:
+		w.head = append(w.head, p...)
+		w.size += int64(len(p))
+		return nil
+	}
+	err := w.spill()
+	if err == nil {
+		_, err = w.file.Write(p)
+	}
+	if w.failed = w.store.explain(err); w.failed != nil {
+		return w.failed
+	}
+	if w.size += int64(len(p)); w.size-w.writtenBack >= writeBackSize {
+		startWriteBack(w.file, w.writtenBack, w.size-w.writtenBack)
+		w.writtenBack = w.size
+	}
+	return nil
+}
+
+// spill moves the content from memory to a temporary file.
+func (w *Writer) spill() error {
+	if w.file != nil {
+		return nil
+	}
+	file, err := openFile(w.store.tempPath(), os.O_RDWR|os.O_CREATE|os.O_EXCL)
+	if err != nil {
+		return err
+	}
+	if _, err := file.Write(w.head); err != nil {
+		discard(file)
+		return err
+	}
+	w.file, w.head = file, nil
+	return nil
+}
+
+// fill writes all that r gives. Once the blob proves large, each chunk is
+// hashed while it is written and the next is read.
+func (w *Writer) fill(r io.Reader) (int64, error) {
+	if _, err := io.CopyN(w, r, smallBlob); isEnd(err) {
+		return w.Size(), nil
+	} else if err != nil {
+		return 0, err
+	}
+	var hashing sync.WaitGroup
+	defer hashing.Wait()
+	next, spare := make([]byte, chunkSize), make([]byte, chunkSize)
+	for ; ; next, spare = spare, next {
+		n, readErr := readUpTo(r, next)
+		chunk := next[:n]
+		hashing.Wait()
+		hashing.Go(func() { w.sum.Write(chunk) })
+		if err := w.append(chunk); err != nil {
+			return 0, err
+		}
+		if isEnd(readErr) {
+			return w.Size(), nil
+		} else if readErr != nil {
+			return 0, readErr
+		}
+	}
+}
+
+// readUpTo is io.ReadFull, except that it leaves r's error as it is, so that a
+// clean end differs from a broken connection.
+func readUpTo(r io.Reader, p []byte) (n int, err error) {
+	for n < len(p) && err == nil {
+		var more int
+		more, err = r.Read(p[n:])
+		n += more
+	}
+	return n, err
+}
+
+// ReadAt reads what has been written so far. After Commit or Abort it fails
+// with [fs.ErrClosed].
+func (w *Writer) ReadAt(p []byte, offset int64) (int, error) {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	switch {
+	case w.finished:
+		return 0, errFinished
+	case w.file == nil:
+		return bytes.NewReader(w.head).ReadAt(p, offset)
+	}
+	return io.NewSectionReader(w.file, 0, w.size).ReadAt(p, offset)
+}
+
+// Size is the number of bytes written.
+func (w *Writer) Size() int64 {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	return w.size
+}
+
+func (w *Writer) hash() job.Hash { return job.Hash(w.sum.Sum(nil)) }
+
+// Commit returns once the blob is durable. It replaces a damaged copy. Whether
+// or not it succeeds, the Writer is finished.
+func (w *Writer) Commit() (job.Hash, error) {
+	defer w.Abort()
+	if err := w.append(nil); err != nil {
+		return job.Hash{}, err
+	}
+	h := w.hash()
+	if w.store.holds(h) {
+		return h, nil
+	}
+	if err := w.install(h); err != nil {
+		return job.Hash{}, w.store.explain(err)
+	}
+	return h, nil
+}
+
+// install holds no lock while the disk works, so ReadAt serves until the blob
+// has its name.
+func (w *Writer) install(h job.Hash) error {
+	w.mu.Lock()
+	err := errFinished
+	if !w.finished {
+		err = w.spill()
+	}
+	file := w.file
+	w.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	if err := file.Sync(); err != nil {
+		return err
+	}
+	if err := w.store.install(file.Name(), h); err != nil {
+		return err
+	}
+	if file := w.finish(); file != nil {
+		return file.Close()
+	}
+	return nil
+}
+
+// Abort discards the content. It does nothing after Commit.
+func (w *Writer) Abort() {
+	if file := w.finish(); file != nil {
+		discard(file)
+	}
+}
+
+// finish hands the file, if there is one, to its first caller.
+func (w *Writer) finish() *os.File {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	file := w.file
+	w.file, w.head, w.finished = nil, nil, true
+	return file
+}
+
+// discard removes a temporary file. Failing that, the next Open does.
+func discard(file *os.File) {
+	file.Close()
+	os.Remove(file.Name())
+}
