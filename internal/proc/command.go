@@ -1,0 +1,63 @@
+// Package proc starts task processes and sees to it that none outlives its task.
+//
+// A [Supervisor] forks no task itself. It starts one small helper, the reaper,
+// and holds a socket to it, a lane, for each command that is running. The
+// reaper starts the command, enforces its limits and sends back its output.
+// When a lane closes, on a cancel or because the node died, the reaper ends
+// that command's tree of processes.
+//
+// On Linux the reaper is a subreaper, so no descendant can leave it. On macOS
+// a tree is a process group and its descendants, which misses a process that
+// has left the group and lost its parent, and memory is judged only at exit.
+package proc
+
+import (
+	"io"
+	"time"
+)
+
+// Grace is the time from SIGTERM to SIGKILL.
+const Grace = 2 * time.Second
+
+// Command is a process to run. Its standard input is /dev/null.
+type Command struct {
+	// Args[0] is looked up in the PATH of Env, or in Dir if it is a relative
+	// path. A script with no "#!" line runs under sh.
+	Args []string
+	// Env is the whole environment. The last value of a repeated name counts.
+	Env []string
+	Dir string
+	// Stdout and Stderr are written only by the goroutine that calls Run. Nil
+	// discards. A writer that fails ends the command.
+	Stdout, Stderr io.Writer
+	// Timeout is the time limit, or zero for none.
+	Timeout time.Duration
+	// MemLimit bounds the tree's resident memory in bytes, or is zero for none.
+	MemLimit int64
+}
+
+// Outcome is how a command ended.
+type Outcome struct {
+	// ExitCode is 128+n after signal n, and 127 or 126, as in a shell, if the
+	// command could not start. A command that broke a limit may still exit 0.
+	ExitCode int
+	// Stopped says that the context ended, or the supervisor closed, before the
+	// command did. That is never a success.
+	Stopped bool
+	// Reason says in plain words what went wrong. It is empty only on success.
+	Reason string
+	// PeakMem is in bytes. Without a MemLimit it is that of the largest single
+	// process. It is zero if too small to measure, which is about 10 MB.
+	PeakMem int64
+	// CPUTime is that of the main process and the children it waited for.
+	CPUTime time.Duration
+}
+
+// Exit codes, as a shell gives them.
+const (
+	exitCannotRun = 126
+	exitNotFound  = 127
+	exitSignal    = 128
+)
+
+const reasonStopped = "stopped"

@@ -1,0 +1,72 @@
+package proc
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// family is the reaper's view of its descendants. macOS hands orphans to
+// launchd, so a tree remembers the members that it has seen.
+type family struct {
+	mu sync.Mutex
+	// seen is keyed by a tree's mark.
+	seen map[uint64][]identity
+}
+
+// identity tells a process from a later one with the same ID.
+type identity struct {
+	pid     int32
+	started unix.Timeval
+}
+
+func newFamily() *family { return &family{seen: map[uint64][]identity{}} }
+
+func (*family) forkExec(path string, args []string, attr *syscall.ProcAttr, _ uint64) (int, error) {
+	return syscall.ForkExec(path, args, attr)
+}
+
+// members lists a tree's group, its earlier members, and their descendants.
+func (f *family) members(main *child, mark uint64, _ *atomic.Int32) (pids []int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	earlier := f.seen[mark]
+	if main.exited && len(earlier) == 0 && unix.Kill(-main.pid, 0) != nil {
+		return nil
+	}
+	const zombie = 5
+	all, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
+	children, identities := map[int][]int{}, map[int]identity{}
+	for i := range all {
+		p := &all[i]
+		if p.Proc.P_stat == zombie {
+			continue
+		}
+		id := identity{p.Proc.P_pid, p.Proc.P_starttime}
+		pid, parent := int(id.pid), int(p.Eproc.Ppid)
+		children[parent], identities[pid] = append(children[parent], pid), id
+		if int(p.Eproc.Pgid) == main.pid || pid == main.pid && !main.exited || slices.Contains(earlier, id) {
+			pids = append(pids, pid)
+		}
+	}
+	pids = withDescendants(pids, func(pid int) []int { return children[pid] })
+	delete(f.seen, mark)
+	for _, pid := range pids {
+		f.seen[mark] = append(f.seen[mark], identities[pid])
+	}
+	return pids
+}
+
+// reapOrphans finds none, since launchd takes them.
+func (*family) reapOrphans() []int { return nil }
+
+func (*family) peakMemory(usage *unix.Rusage) int64 { return usage.Maxrss }
+
+// residentMemory is unknown: macOS tells it only through cgo.
+func residentMemory([]int, int64) int64 { return 0 }
+
+// killMarked can find nothing, since processes on macOS carry no mark.
+func killMarked(uint64) {}

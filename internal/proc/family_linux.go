@@ -1,0 +1,159 @@
+package proc
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// markResource holds a tree's mark as its soft limit. Linux has not enforced
+// this limit since 2.4, and a process inherits it through fork, exec, setsid, a
+// cleared environment and closed descriptors.
+const markResource = unix.RLIMIT_LOCKS
+
+// family is the reaper's view of its descendants.
+type family struct {
+	// forking is held while the reaper wears a mark for a child to inherit.
+	forking  sync.Mutex
+	unmarked unix.Rlimit
+	// mains holds the main processes. It is kept, under forking, only if there is
+	// no orphanList.
+	mains map[int]bool
+
+	// reaping keeps one lane from collecting a process that another has listed.
+	reaping sync.Mutex
+	// orphanList is the first thread's list of children, or -1 if the kernel has none.
+	orphanList int
+	buf        []byte
+
+	// ownPeak is at least the reaper's peak memory when it was last looked up.
+	ownPeak atomic.Int64
+}
+
+func newFamily() *family {
+	// A sandbox may refuse any of these. Trees are then known by their groups.
+	f := &family{mains: map[int]bool{}}
+	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+	_ = unix.Getrlimit(markResource, &f.unmarked)
+	_ = os.WriteFile("/proc/self/comm", []byte(reaperName), 0)
+	f.orphanList, _ = unix.Open(fmt.Sprintf("/proc/self/task/%d/children", os.Getpid()), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	return f
+}
+
+func (f *family) forkExec(path string, args []string, attr *syscall.ProcAttr, mark uint64) (int, error) {
+	f.forking.Lock()
+	defer f.forking.Unlock()
+	if unix.Setrlimit(markResource, &unix.Rlimit{Cur: mark, Max: f.unmarked.Max}) == nil {
+		defer unix.Setrlimit(markResource, &f.unmarked) //nolint:errcheck // it held this value before
+	}
+	pid, err := syscall.ForkExec(path, args, attr)
+	if err == nil && f.orphanList < 0 {
+		f.mains[pid] = true
+	}
+	return pid, err
+}
+
+func hasMark(pid int, mark uint64) bool {
+	var limit unix.Rlimit
+	return unix.Prlimit(pid, markResource, nil, &limit) == nil && limit.Cur == mark
+}
+
+// members lists the processes of a tree. An orphan that has shed both its mark
+// and its group falls to the first tree that finds itself the only one running.
+func (f *family) members(main *child, mark uint64, trees *atomic.Int32) []int {
+	orphans := f.reapOrphans()
+	alone := trees.Load() == 1
+	pids := slices.DeleteFunc(orphans, func(pid int) bool {
+		group, _ := unix.Getpgid(pid)
+		return !alone && group != main.pid && !hasMark(pid, mark)
+	})
+	if !main.exited {
+		pids = append(pids, main.pid)
+	}
+	if len(pids) == 0 {
+		return nil
+	}
+	if f.orphanList < 0 {
+		byParent := childrenByParent()
+		return withDescendants(pids, func(pid int) []int { return byParent[pid] })
+	}
+	return withDescendants(pids, childrenOf)
+}
+
+// reapOrphans collects the orphans that have exited, and returns the others.
+// With none, which is usual, it costs one system call.
+func (f *family) reapOrphans() []int {
+	f.reaping.Lock()
+	defer f.reaping.Unlock()
+	for {
+		orphans := f.listOrphans()
+		listed := len(orphans)
+		orphans = slices.DeleteFunc(orphans, func(pid int) bool {
+			reaped, _ := unix.Wait4(pid, nil, unix.WNOHANG, nil)
+			return reaped == pid
+		})
+		// One that exited may have left children that the list lacks.
+		if len(orphans) == listed {
+			return orphans
+		}
+	}
+}
+
+func (f *family) listOrphans() []int {
+	if f.orphanList < 0 {
+		return f.scanForOrphans()
+	}
+	for f.buf = f.buf[:0]; ; {
+		f.buf = slices.Grow(f.buf, 4096)
+		n, _ := unix.Pread(f.orphanList, f.buf[len(f.buf):cap(f.buf)], int64(len(f.buf)))
+		if n <= 0 {
+			return parsePIDs(f.buf)
+		}
+		f.buf = f.buf[:len(f.buf)+n]
+	}
+}
+
+// scanForOrphans is the slow way, for a kernel built without lists of children.
+func (f *family) scanForOrphans() []int {
+	f.forking.Lock()
+	defer f.forking.Unlock()
+	children := childrenByParent()[os.Getpid()]
+	maps.DeleteFunc(f.mains, func(pid int, _ bool) bool { return !slices.Contains(children, pid) })
+	return slices.DeleteFunc(children, func(pid int) bool { return f.mains[pid] })
+}
+
+// peakMemory returns a child's peak in bytes, or zero if it is not known. A
+// child shares the reaper's memory until it execs, and the kernel counts that.
+func (f *family) peakMemory(usage *unix.Rusage) int64 {
+	// The kernel's counters lag by some pages on each processor.
+	const slack = 1 << 20
+	peak := int64(usage.Maxrss) << 10 //nolint:unconvert // 32 bits on some processors
+	if peak > f.ownPeak.Load() {
+		f.ownPeak.Store(readKilobytes("/proc/self/status", "VmHWM") + slack)
+	}
+	if peak <= f.ownPeak.Load() {
+		return 0
+	}
+	return peak
+}
+
+// killMarked ends a tree whose reaper has died. It repeats, because a process
+// may fork after it was listed.
+func killMarked(mark uint64) {
+	killed := map[int]bool{}
+	for before := -1; len(killed) > before; {
+		before = len(killed)
+		for _, pid := range allPIDs() {
+			if !killed[pid] && hasMark(pid, mark) {
+				killed[pid] = true
+				_ = unix.Kill(pid, unix.SIGKILL)
+			}
+		}
+	}
+}

@@ -1,0 +1,71 @@
+package proc
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/vmihailenco/msgpack/v5"
+)
+
+// A lane carries frames: a kind, a 32-bit length and a body. The supervisor
+// sends a request, and the reaper answers with any output and then an outcome.
+// Both ends are the same binary, so frames need no version.
+const (
+	frameRequest byte = iota
+	frameStdout
+	frameStderr
+	frameOutcome
+
+	headerSize = 5
+	// maxFrame is well above what any system accepts as arguments and environment.
+	maxFrame = 64 << 20
+)
+
+// request is a [Command] on its way to the reaper.
+type request struct {
+	Args, Env      []string
+	Dir            string
+	Stdout, Stderr bool
+	Timeout        time.Duration
+	MemLimit       int64
+	// Mark is the number that every process of the tree inherits.
+	Mark uint64
+}
+
+func appendHeader(buf []byte, kind byte, size int) []byte {
+	return binary.BigEndian.AppendUint32(append(buf, kind), uint32(size))
+}
+
+func appendFrame[T request | Outcome](buf []byte, kind byte, message *T) ([]byte, error) {
+	body, err := msgpack.Marshal(message)
+	if err != nil {
+		return buf, err
+	}
+	if len(body) > maxFrame {
+		return buf, fmt.Errorf("its arguments and environment take over %s", formatSize(maxFrame))
+	}
+	return append(appendHeader(buf, kind, len(body)), body...), nil
+}
+
+// frameReader reads frames into a buffer that each call reuses.
+type frameReader struct {
+	r      io.Reader
+	header [headerSize]byte
+	body   []byte
+}
+
+func (f *frameReader) next() (kind byte, body []byte, err error) {
+	if _, err := io.ReadFull(f.r, f.header[:]); err != nil {
+		return 0, nil, err
+	}
+	size := binary.BigEndian.Uint32(f.header[1:])
+	if size > maxFrame {
+		return 0, nil, fmt.Errorf("a frame of %d bytes is too long", size)
+	}
+	f.body = slices.Grow(f.body[:0], int(size))[:size]
+	_, err = io.ReadFull(f.r, f.body)
+	return f.header[0], f.body, err
+}

@@ -1,0 +1,88 @@
+package proc
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+)
+
+// A process can exit while its files are being read, so everything here takes
+// an unreadable file for an empty one.
+
+func parsePIDs(text []byte) (pids []int) {
+	for field := range bytes.FieldsSeq(text) {
+		if pid, err := strconv.Atoi(string(field)); err == nil && pid > 0 {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+// numberedEntries lists the processes or threads in a directory of /proc.
+func numberedEntries(path string) []int {
+	dir, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(0)
+	return parsePIDs([]byte(strings.Join(names, " ")))
+}
+
+func allPIDs() []int { return numberedEntries("/proc") }
+
+func childrenOf(pid int) (children []int) {
+	for _, thread := range numberedEntries(fmt.Sprintf("/proc/%d/task", pid)) {
+		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%d/children", pid, thread))
+		children = append(children, parsePIDs(text)...)
+	}
+	return children
+}
+
+func childrenByParent() map[int][]int {
+	children := map[int][]int{}
+	for _, pid := range allPIDs() {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+		parent := int(parseField(status, "PPid"))
+		children[parent] = append(children[parent], pid)
+	}
+	return children
+}
+
+// parseField returns the number on the line "name: 123 kB", or zero.
+func parseField(text []byte, name string) int64 {
+	_, rest, _ := bytes.Cut(text, []byte("\n"+name+":"))
+	line, _, _ := bytes.Cut(rest, []byte("\n"))
+	value, _ := strconv.ParseInt(string(bytes.TrimSpace(bytes.TrimSuffix(line, []byte("kB")))), 10, 64)
+	return value
+}
+
+// readKilobytes returns a field in bytes.
+func readKilobytes(path, name string) int64 {
+	text, _ := os.ReadFile(path)
+	return parseField(text, name) << 10
+}
+
+// residentMemory returns the bytes that the processes hold. The quick sum
+// counts a shared page once for each sharer, so before it condemns a pool of
+// forked workers it is checked against the slow, proportional one.
+func residentMemory(pids []int, limit int64) int64 {
+	var total int64
+	for _, pid := range pids {
+		total += readKilobytes(fmt.Sprintf("/proc/%d/status", pid), "VmRSS")
+	}
+	if total <= limit || len(pids) == 1 {
+		return total
+	}
+	total = 0
+	for _, pid := range pids {
+		share := readKilobytes(fmt.Sprintf("/proc/%d/smaps_rollup", pid), "Pss")
+		if share == 0 {
+			share = readKilobytes(fmt.Sprintf("/proc/%d/status", pid), "VmRSS")
+		}
+		total += share
+	}
+	return total
+}

@@ -1,0 +1,183 @@
+package proc
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/vmihailenco/msgpack/v5"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// reaperName leaves out the product's, so that killing nodes by name spares
+	// the process that cleans up after them.
+	reaperName = "task-reaper"
+	controlFD  = 3
+)
+
+func isReaper() bool { return len(os.Args) == 1 && os.Args[0] == reaperName }
+
+// Orphans become children of a process's first thread. Keeping the lanes off
+// that thread tells orphans from main processes, and only init can claim it.
+func init() {
+	if isReaper() {
+		runtime.LockOSThread()
+	}
+}
+
+// Main must be the first call in main and TestMain. In a process that was
+// started as the reaper it does that job and exits. Elsewhere it returns at once.
+func Main() {
+	if !isReaper() {
+		return
+	}
+	if err := runReaper(); err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", reaperName, err)
+		syscall.Exit(1)
+	}
+	syscall.Exit(0) // unlike os.Exit, skips the race detector's pause of a second
+}
+
+// reaper is what the lanes of the reaper process share.
+type reaper struct {
+	devNull int
+	family  *family
+	// trees counts the commands that are running.
+	trees atomic.Int32
+}
+
+func runReaper() error {
+	// Caught rather than ignored, because commands would inherit "ignored".
+	signal.Notify(make(chan os.Signal, 1), unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT)
+	unix.CloseOnExec(controlFD)
+	leaveTerminal()
+	// Lanes block in system calls. Spare processors save the runtime from
+	// passing one between threads at each.
+	runtime.GOMAXPROCS(8)
+
+	devNull, err := unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return fmt.Errorf("%s: %w", os.DevNull, err)
+	}
+	r := &reaper{devNull: devNull, family: newFamily()}
+	var lanes sync.WaitGroup
+	defer lanes.Wait()
+	for {
+		fds, err := acceptLanes()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		for _, fd := range fds {
+			lanes.Go(func() { r.serve(socket(fd)) })
+		}
+	}
+}
+
+// leaveTerminal makes a command that prompts on /dev/tty fail, where it would
+// otherwise be suspended for good.
+func leaveTerminal() {
+	if tty, err := unix.Open("/dev/tty", unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0); err == nil {
+		_ = unix.IoctlSetInt(tty, unix.TIOCNOTTY, 0)
+		unix.Close(tty)
+	}
+}
+
+// acceptLanes waits for the next message on the control socket.
+func acceptLanes() ([]int, error) {
+	socket(controlFD).await(unix.POLLIN)
+	// No command may start before the new descriptors are close-on-exec.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	rights := make([]byte, unix.CmsgSpace(4))
+	n, size, _, _, err := unix.Recvmsg(controlFD, make([]byte, 1), rights, 0)
+	if err != nil {
+		return nil, err
+	} else if n == 0 {
+		return nil, io.EOF
+	}
+	messages, err := unix.ParseSocketControlMessage(rights[:size])
+	if err != nil || len(messages) == 0 {
+		return nil, err
+	}
+	fds, err := unix.ParseUnixRights(&messages[0])
+	for _, fd := range fds {
+		unix.CloseOnExec(fd)
+		err = errors.Join(err, unix.SetNonblock(fd, true))
+	}
+	return fds, err
+}
+
+// serve runs a lane's commands, one after another, until the lane closes.
+func (r *reaper) serve(conn socket) {
+	// The parent-death signal comes when the thread that forked exits.
+	runtime.LockOSThread()
+	defer unix.Close(int(conn))
+	frames := frameReader{r: bufio.NewReaderSize(conn, 16<<10)}
+	launcher := &launcher{reaper: r}
+	out := &relay{conn: conn}
+	for {
+		var req request
+		_, body, err := frames.next()
+		if err != nil || msgpack.Unmarshal(body, &req) != nil {
+			return
+		}
+		outcome := r.run(&req, launcher, out)
+		if out.finish(&outcome) != nil {
+			return
+		}
+	}
+}
+
+func (r *reaper) run(req *request, launcher *launcher, out *relay) Outcome {
+	r.trees.Add(1)
+	defer r.trees.Add(-1)
+	stdout, stderr, err := out.open(req, r.devNull)
+	if err != nil {
+		return Outcome{ExitCode: exitCannotRun, Reason: "cannot make a pipe: " + err.Error()}
+	}
+	pid, failure := launcher.start(req, []uintptr{uintptr(r.devNull), uintptr(stdout), uintptr(stderr)})
+	if failure != nil {
+		return *failure
+	}
+	w := watch{reaper: r, req: req, out: out, main: watchChild(pid)}
+	return w.run()
+}
+
+// socket is a non-blocking descriptor that its thread waits on directly, which
+// takes fewer wake-ups than the runtime's poller does for a locked thread.
+type socket int
+
+func (s socket) await(events int16) {
+	fds := [1]unix.PollFd{{Fd: int32(s), Events: events}}
+	for {
+		if _, err := unix.Poll(fds[:], -1); !errors.Is(err, unix.EINTR) {
+			return
+		}
+	}
+}
+
+func (s socket) Read(p []byte) (int, error) {
+	for {
+		s.await(unix.POLLIN)
+		switch n, err := unix.Read(int(s), p); {
+		case n > 0:
+			return n, nil
+		case err == nil:
+			return 0, io.EOF
+		case !retryable(err):
+			return 0, err
+		}
+	}
+}
+
+func retryable(err error) bool { return errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR) }

@@ -1,0 +1,193 @@
+package proc
+
+import (
+	"fmt"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// linger lets what the main process left behind, such as the tee of
+	// "> >(tee log)", finish by itself.
+	linger = 100 * time.Millisecond
+	// killPatience is how long to wait for a process that SIGKILL does not end:
+	// one in a hung file system, or one of another user.
+	killPatience = 5 * time.Second
+	// memoryPeriod is the least time between samples of a tree with a limit.
+	memoryPeriod = 50 * time.Millisecond
+	// orphanPeriod is the time between collections of orphans that have exited.
+	orphanPeriod = 500 * time.Millisecond
+	// maxBackoff bounds the wait for an exit that no descriptor announces.
+	maxBackoff = 20 * time.Millisecond
+)
+
+// watch follows one command from its start until its tree is empty.
+type watch struct {
+	reaper *reaper
+	req    *request
+	out    *relay
+	main   child
+
+	// Each of these is the time of a coming event, or zero.
+	timeoutAt, sampleAt, termAt, killAt time.Time
+	// changedAt is when the tree last had cause to change. Polling backs off from it.
+	changedAt time.Time
+
+	hungUp  bool
+	outcome Outcome
+}
+
+func (w *watch) run() Outcome {
+	defer w.main.close()
+	now := time.Now()
+	w.changedAt, w.sampleAt = now, now.Add(orphanPeriod)
+	if w.req.MemLimit > 0 {
+		w.sampleAt = now.Add(memoryPeriod)
+	}
+	if w.req.Timeout > 0 {
+		w.timeoutAt = now.Add(w.req.Timeout)
+	}
+	for {
+		exit, hangUp := w.wait(now)
+		now = time.Now()
+		if exit && w.collect(now) {
+			return w.conclude()
+		}
+		if hangUp {
+			w.hungUp = true
+			w.outcome.Stopped = w.fail(reasonStopped, now)
+		}
+		w.enforce(now)
+		if due(w.killAt, now.Add(-killPatience)) {
+			return w.conclude()
+		}
+	}
+}
+
+// wait relays output until something happens or an event is due. It reports
+// whether a process may have exited, and whether the lane has just closed.
+func (w *watch) wait(now time.Time) (exit, hangUp bool) {
+	timeout := w.sampleAt.Sub(now)
+	for _, at := range [...]time.Time{w.timeoutAt, w.termAt, w.killAt} {
+		if at.After(now) {
+			timeout = min(timeout, at.Sub(now))
+		}
+	}
+	if w.main.exitFD < 0 || due(w.killAt, now) {
+		timeout = min(timeout, now.Sub(w.changedAt)/4, maxBackoff)
+	}
+	room := [4]unix.PollFd{{Fd: int32(w.main.exitFD), Events: unix.POLLIN}, {Fd: -1, Events: unix.POLLIN}}
+	if !w.hungUp {
+		room[1].Fd = int32(w.out.conn)
+	}
+	fds := w.out.interest(room[:2])
+	// A poll that fails leaves nothing marked ready, which is harmless.
+	_, _ = unix.Poll(fds, int(max(timeout, 0)/time.Millisecond)+1)
+	w.out.advance(fds[2:])
+	return w.main.exitFD < 0 || fds[0].Revents != 0, fds[1].Revents != 0
+}
+
+// collect reports whether the whole tree has ended.
+func (w *watch) collect(now time.Time) bool {
+	if !w.main.exited {
+		if w.main.reap(); !w.main.exited {
+			return false
+		}
+		w.changedAt = now
+		if w.killAt.IsZero() {
+			w.termAt = now.Add(linger)
+		}
+	}
+	return len(w.members()) == 0
+}
+
+// fail ends the tree. It reports whether reason is why the command failed,
+// which it is not if another came first or the main process had finished.
+func (w *watch) fail(reason string, now time.Time) bool {
+	if w.killAt.IsZero() {
+		w.termAt = now
+	}
+	if w.main.exited || w.outcome.Reason != "" {
+		return false
+	}
+	w.outcome.Reason = reason
+	return true
+}
+
+// enforce carries out the events that are due.
+func (w *watch) enforce(now time.Time) {
+	if due(w.timeoutAt, now) {
+		w.timeoutAt = time.Time{}
+		w.fail(fmt.Sprintf("timed out after %v", w.req.Timeout), now)
+	}
+	if due(w.sampleAt, now) {
+		w.sample(now)
+	}
+	if due(w.termAt, now) {
+		w.termAt, w.killAt, w.changedAt = time.Time{}, now.Add(Grace), now
+		w.signal(unix.SIGTERM, unix.SIGCONT)
+	}
+	if due(w.killAt, now) {
+		w.signal(unix.SIGKILL)
+	}
+}
+
+func (w *watch) sample(now time.Time) {
+	if w.req.MemLimit <= 0 {
+		w.reaper.family.reapOrphans()
+		w.sampleAt = now.Add(orphanPeriod)
+		return
+	}
+	used := residentMemory(w.members(), w.req.MemLimit)
+	w.outcome.PeakMem = max(w.outcome.PeakMem, used)
+	if used > w.req.MemLimit && !due(w.killAt, now) {
+		// No grace: it would only take more.
+		w.termAt, w.killAt, w.changedAt = time.Time{}, now, now
+	}
+	// A large tree is slow to measure. Spend a twentieth of a core on it at most.
+	w.sampleAt = now.Add(max(memoryPeriod, 20*time.Since(now)))
+}
+
+func (w *watch) members() []int {
+	return w.reaper.family.members(&w.main, w.req.Mark, &w.reaper.trees)
+}
+
+// signal reaches each process once: those of the command's group together, so
+// that none escapes by forking, and the others one by one.
+func (w *watch) signal(signals ...unix.Signal) {
+	var targets []int
+	grouped := false
+	for _, pid := range w.members() {
+		if group, _ := unix.Getpgid(pid); group == w.main.pid {
+			grouped = true
+		} else {
+			targets = append(targets, pid)
+		}
+	}
+	if grouped {
+		targets = append(targets, -w.main.pid)
+	}
+	for _, sig := range signals {
+		for _, target := range targets {
+			_ = unix.Kill(target, sig) // it may have exited since it was listed
+		}
+	}
+}
+
+func (w *watch) conclude() Outcome {
+	o, usage := w.outcome, &w.main.usage
+	o.CPUTime = time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	o.PeakMem = max(o.PeakMem, w.reaper.family.peakMemory(usage))
+	var reason string
+	o.ExitCode, reason = describeExit(&w.main)
+	if limit := w.req.MemLimit; limit > 0 && o.PeakMem > limit {
+		reason = describeMemory(o.PeakMem, limit)
+	}
+	if o.Reason == "" {
+		o.Reason = reason
+	}
+	return o
+}
+
+func due(at, now time.Time) bool { return !at.IsZero() && !at.After(now) }
