@@ -79,6 +79,11 @@ func (f *family) members(main *child, mark uint64, trees *atomic.Int32) []int {
 	if len(pids) == 0 {
 		return nil
 	}
+	return f.descendants(pids)
+}
+
+// descendants returns pids and every process below them.
+func (f *family) descendants(pids []int) []int {
 	if f.orphanList < 0 {
 		byParent := childrenByParent()
 		return withDescendants(pids, func(pid int) []int { return byParent[pid] })

@@ -26,6 +26,8 @@ const (
 type launcher struct {
 	reaper *reaper
 	names  map[string]struct{}
+	// program is the path of the latest command that started.
+	program string
 	// last is the latest search of PATH. A lane runs the same program many times.
 	last struct {
 		name, search, path string
@@ -50,6 +52,7 @@ func (l *launcher) start(req *request, files []uintptr) (int, *Outcome) {
 			pid, err = l.exec("/bin/sh", append([]string{"sh", "--", path}, req.Args[1:]...), attr, req.Mark)
 		}
 		if err == nil {
+			l.program = path
 			return pid, nil
 		}
 		l.last.name = ""

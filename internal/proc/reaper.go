@@ -150,7 +150,12 @@ func (r *reaper) run(req *request, launcher *launcher, out *relay) Outcome {
 		return *failure
 	}
 	w := watch{reaper: r, req: req, out: out, main: watchChild(pid)}
-	return w.run()
+	outcome := w.run()
+	// After "#!/usr/bin/env", it is env that trips over a carriage return.
+	if outcome.ExitCode == exitNotFound && hasCRLF(fileHead(inDir(req.Dir, launcher.program))) {
+		outcome.Reason = launcher.program + ": " + reasonCRLF
+	}
+	return outcome
 }
 
 // socket is a non-blocking descriptor that its thread waits on directly, which

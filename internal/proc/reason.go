@@ -88,7 +88,7 @@ func describeContent(head []byte, cause error) (code int, reason string) {
 	isScript = isScript && len(words) > 0
 	missing := errors.Is(cause, unix.ENOENT)
 	switch {
-	case isScript && missing && strings.HasSuffix(line, "\r"):
+	case missing && hasCRLF(head):
 		return exitCannotRun, reasonCRLF
 	case isScript && missing:
 		return exitNotFound, fmt.Sprintf("its interpreter %s is missing; install it, or correct the first line", words[0])
@@ -121,4 +121,9 @@ func fileHead(path string) []byte {
 func isText(head []byte) bool {
 	line, _, _ := bytes.Cut(head, []byte("\n"))
 	return !bytes.Contains(line, []byte{0})
+}
+
+func hasCRLF(head []byte) bool {
+	line, _, _ := bytes.Cut(head, []byte("\n"))
+	return isText(line) && bytes.HasSuffix(line, []byte("\r"))
 }
