@@ -1,0 +1,256 @@
+package ga
+
+import (
+	"context"
+	"slices"
+)
+
+// pricingEffort is how many offers a generation may weigh while the prices
+// have not settled. It takes about 2 ms.
+const pricingEffort = 400_000
+
+// An individual is a chromosome and its worth. On a classic island the genes
+// stand in running order. Elsewhere gene t is that of task t, so that
+// crossover mixes like with like, and a sequencer supplies the order.
+type individual struct {
+	genes []Gene
+	score
+	fitness float64
+}
+
+func (in *individual) copyFrom(other *individual) {
+	in.genes = append(in.genes[:0], other.genes...)
+	in.score, in.fitness = other.score, other.fitness
+}
+
+// An Island is one evolving population. It is not safe for concurrent use.
+type Island struct {
+	problem *Problem
+	config  Config
+	ground  *groundwork
+	random  random
+
+	population, offspring []individual
+	wheel                 wheel
+	search                *localSearch // nil on a classic island
+	finish                []float64    // scratch, one for each processor
+
+	best        Schedule
+	record      individual // the score and fitness of best
+	generations int
+	stagnant    int // generations since best improved
+}
+
+// NewIsland returns an island with its first population. The problem must not
+// change while the island is in use.
+func NewIsland(p *Problem, c Config) (*Island, error) {
+	if err := p.Validate(); err != nil {
+		return nil, err
+	}
+	c, err := c.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	return newIsland(p, c, newGroundwork(p)), nil
+}
+
+func newIsland(p *Problem, c Config, ground *groundwork) *Island {
+	is := &Island{problem: p, config: c, ground: ground, random: random{c.Seed}, finish: make([]float64, p.Processors)}
+	if c.Classic {
+		is.populateAtRandom()
+		return is
+	}
+	is.search = newLocalSearch(p, &is.random)
+	is.offspring = make([]individual, 2)
+	is.best = ground.seed
+	is.record.score = p.run(is.best.Genes, is.finish)
+	for _, on := range ground.seeds {
+		is.admitPlacement(on)
+	}
+	return is
+}
+
+func (is *Island) populateAtRandom() {
+	p, size := is.problem, is.config.Population
+	is.population = make([]individual, size)
+	is.offspring = make([]individual, size+size%2)
+	for i := range is.population {
+		genes := make([]Gene, p.Tasks)
+		for t := range genes {
+			at := is.random.below(t + 1)
+			genes[t] = genes[at]
+			genes[at] = Gene{t, p.otherProcessor(Gene{t, -1}, &is.random)}
+		}
+		is.population[i].genes = genes
+		is.assess(&is.population[i])
+	}
+}
+
+// Evolve breeds one generation. It cuts the work short if ctx ends.
+func (is *Island) Evolve(ctx context.Context) {
+	if expired(ctx) {
+		return
+	}
+	is.generations++
+	is.stagnant++
+	if is.config.Classic {
+		is.replaceAll()
+		return
+	}
+	if !is.ground.prepared {
+		if is.ground.prepare(ctx, pricingEffort); is.ground.prepared {
+			is.admitPlacement(is.ground.seeds[len(is.ground.seeds)-1])
+		}
+	}
+	is.replaceWorst(ctx)
+}
+
+// replaceAll is a classic generation: the offspring replace their parents.
+func (is *Island) replaceAll() {
+	is.wheel = is.wheel.weigh(is.population, 0)
+	for i := 0; i < len(is.offspring); i += 2 {
+		is.breed(&is.offspring[i], &is.offspring[i+1])
+	}
+	for i := range is.population {
+		is.population[i], is.offspring[i] = is.offspring[i], is.population[i]
+		is.assess(&is.population[i])
+	}
+}
+
+// replaceWorst is an elitist generation: the better of two children is
+// improved by local search, and then competes for a place.
+func (is *Island) replaceWorst(ctx context.Context) {
+	is.wheel = is.wheel.weigh(is.population, scaledFloor(is.population))
+	child, twin := &is.offspring[0], &is.offspring[1]
+	is.breed(child, twin)
+	is.assess(child)
+	is.assess(twin)
+	if twin.better(child.score) {
+		child = twin
+	}
+	if is.ground.prepared && !is.config.noLocalSearch {
+		is.search.improve(ctx, child.genes, is.ground, is.record.score)
+		is.assess(child)
+	}
+	is.admit(child)
+}
+
+// breed makes two children by selection, crossover and mutation.
+func (is *Island) breed(a, b *individual) {
+	a.copyFrom(&is.population[is.wheel.spin(&is.random)])
+	b.copyFrom(&is.population[is.wheel.spin(&is.random)])
+	if is.random.fraction() < is.config.CrossoverRate {
+		is.problem.crossover(a.genes, b.genes, &is.random)
+	}
+	rate := is.config.MutationRate
+	if !is.config.steadyMutation {
+		rate = adaptedRate(rate, is.stagnant, len(a.genes))
+	}
+	is.problem.mutate(a.genes, rate, &is.random)
+	is.problem.mutate(b.genes, rate, &is.random)
+}
+
+// assess works out an individual's worth, and keeps its schedule if that is
+// the best so far.
+func (is *Island) assess(in *individual) {
+	p := is.problem
+	if is.config.Classic {
+		in.score = p.run(in.genes, is.finish)
+		in.fitness = p.classicFitness(is.finish, in.missed)
+		if is.best.Genes == nil || is.fitter(in, &is.record) {
+			is.setBest(in, p.schedule(slices.Clone(in.genes)))
+		}
+		return
+	}
+	in.score = is.search.score(in.genes, is.finish)
+	in.fitness = p.fitness(is.ground.floor.span, in.span, in.missed)
+	if in.better(is.record.score) && !in.same(is.record.score) {
+		is.setBest(in, p.schedule(is.search.runningOrder(in.genes)))
+	}
+}
+
+func (is *Island) setBest(in *individual, s Schedule) {
+	is.best, is.record, is.stagnant = s, individual{score: in.score, fitness: in.fitness}, 0
+}
+
+func (is *Island) fitter(a, b *individual) bool {
+	if is.config.Classic && a.fitness != b.fitness {
+		return a.fitness > b.fitness
+	}
+	return a.better(b.score)
+}
+
+// admit copies an assessed individual into the population, if there is room
+// or it beats the worst. Copies would crowd out the variety that crossover
+// needs, so an elitist island takes only one individual of each score.
+func (is *Island) admit(in *individual) {
+	worst := 0
+	for i := range is.population {
+		if !is.config.Classic && in.same(is.population[i].score) {
+			is.population[i].copyFrom(in)
+			return
+		}
+		if is.fitter(&is.population[worst], &is.population[i]) {
+			worst = i
+		}
+	}
+	if len(is.population) < is.config.Population {
+		worst = len(is.population)
+		is.population = append(is.population, individual{})
+	} else if !is.fitter(in, &is.population[worst]) {
+		return
+	}
+	is.population[worst].copyFrom(in)
+}
+
+func (is *Island) admitPlacement(on []int) {
+	in := individual{genes: make([]Gene, len(on))}
+	for t, j := range on {
+		in.genes[t] = Gene{t, j}
+	}
+	is.assess(&in)
+	is.admit(&in)
+}
+
+// Accept offers the population the genes of another island's best schedule.
+// It refuses genes that are not a schedule of this problem.
+func (is *Island) Accept(migrant []Gene) error {
+	s, err := is.problem.Evaluate(migrant)
+	if err == nil {
+		is.accept(s.Genes)
+	}
+	return err
+}
+
+// accept takes in valid genes, and neither keeps nor changes them.
+func (is *Island) accept(migrant []Gene) {
+	if is.config.Classic {
+		in := individual{genes: migrant}
+		is.assess(&in)
+		is.admit(&in)
+		return
+	}
+	on := make([]int, len(migrant))
+	for _, g := range migrant {
+		on[g.Task] = g.Processor
+	}
+	is.admitPlacement(on)
+}
+
+// Best returns the best schedule that the island has seen. On a classic island
+// that is the fittest. On any other it is never worse than that of [Seed].
+func (is *Island) Best() Schedule {
+	best := is.best
+	best.Genes = slices.Clone(best.Genes)
+	return best
+}
+
+// Generations returns how many generations the island has bred.
+func (is *Island) Generations() int { return is.generations }
+
+// Optimal reports whether the best schedule is proven unbeatable, so that more
+// generations would be wasted.
+func (is *Island) Optimal() bool {
+	floor := is.ground.floor
+	return is.record.compare(floor.delay) <= 0 && is.record.span <= mul(floor.span, 1+4*rounding)
+}

@@ -1,0 +1,143 @@
+package ga
+
+import (
+	"context"
+	"math"
+	"sync"
+	"sync/atomic"
+)
+
+// Migration is how the islands of [Solve] exchange their best schedules. They
+// stand in a ring, and each sends to the next.
+type Migration int
+
+const (
+	// MigrateAsync lets each island run at its own pace. Its outcome depends
+	// on timing, so it acts as MigrateSync if [Options.Generations] is set.
+	MigrateAsync Migration = iota
+
+	// MigrateSync makes the islands wait for each other at every exchange.
+	MigrateSync
+
+	// MigrateOff keeps the islands apart.
+	MigrateOff
+)
+
+// A ring is the islands of one call of Solve.
+type ring struct {
+	Options
+	members []*member
+}
+
+// A member is an island in a ring.
+type member struct {
+	*Island
+	inbox    atomic.Pointer[[]Gene] // the latest migrant, until it is taken
+	migrants int
+	trace    []Progress
+}
+
+func newRing(p *Problem, o Options, ground *groundwork) ring {
+	r := ring{Options: o}
+	seeds := random{o.Seed}
+	for range o.Islands {
+		o.Seed = seeds.bits()
+		m := &member{Island: newIsland(p, o.Config, ground)}
+		m.note()
+		r.members = append(r.members, m)
+	}
+	return r
+}
+
+// evolveInStep exchanges migrants only while every island stands still.
+func (r ring) evolveInStep(ctx context.Context) {
+	left := math.MaxInt
+	if r.Generations > 0 {
+		left = r.Generations
+	}
+	for !expired(ctx) && !r.winner().Optimal() {
+		r.each(func(i int) { r.members[i].advance(ctx, min(left, r.Interval)) })
+		if left -= r.Interval; left <= 0 {
+			return
+		}
+		for i := range r.members {
+			r.send(i)
+		}
+		for _, m := range r.members {
+			m.receive()
+		}
+	}
+}
+
+// evolveFreely runs until ctx ends or an island is optimal.
+func (r ring) evolveFreely(ctx context.Context) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	r.each(func(i int) {
+		defer stop()
+		for m := r.members[i]; !expired(ctx) && !m.Optimal(); {
+			m.advance(ctx, r.Interval)
+			r.send(i)
+			m.receive()
+		}
+	})
+}
+
+// each calls f for all islands at once, and waits.
+func (r ring) each(f func(island int)) {
+	var running sync.WaitGroup
+	for i := range r.members {
+		running.Go(func() { f(i) })
+	}
+	running.Wait()
+}
+
+func (r ring) send(from int) {
+	if r.Migration != MigrateOff && len(r.members) > 1 {
+		genes := r.members[from].best.Genes
+		r.members[(from+1)%len(r.members)].inbox.Store(&genes)
+	}
+}
+
+func (r ring) winner() *member {
+	winner := r.members[0]
+	for _, m := range r.members {
+		if m.fitter(&m.record, &winner.record) {
+			winner = m
+		}
+	}
+	return winner
+}
+
+func (r ring) result() Result {
+	result := Result{Schedule: r.winner().Best()}
+	for _, m := range r.members {
+		result.Generations = max(result.Generations, m.generations)
+		result.Migrants += m.migrants
+		result.Traces = append(result.Traces, m.trace)
+	}
+	return result
+}
+
+func (m *member) advance(ctx context.Context, generations int) {
+	for ; generations > 0 && !expired(ctx) && !m.Optimal(); generations-- {
+		m.Evolve(ctx)
+		m.note()
+	}
+}
+
+func (m *member) receive() {
+	if genes := m.inbox.Swap(nil); genes != nil {
+		m.accept(*genes)
+		m.migrants++
+		m.note()
+	}
+}
+
+// note extends the trace if the best schedule has changed.
+func (m *member) note() {
+	now := Progress{m.generations, m.best.Makespan, m.best.Missed}
+	if n := len(m.trace); n == 0 || m.trace[n-1].Makespan != now.Makespan || m.trace[n-1].Missed != now.Missed {
+		m.trace = append(m.trace, now)
+	}
+}
