@@ -55,10 +55,11 @@ func (l landscape) noise(layer int, x, y, size float64) float64 {
 	return sum
 }
 
-// survey returns coordinates along the scene's roads and field boundaries.
-func (l landscape) survey(x, y float64) (u, v, backX, backY float64) {
-	sin, cos := math.Sincos(0.15 + 0.6*l.chance(0, 0, 0))
-	return cos*x + sin*y, cos*y - sin*x, cos*x - sin*y, cos*y + sin*x
+// survey turns a point to lie along the roads and field boundaries, or with a
+// direction of -1, turns it back.
+func (l landscape) survey(x, y, direction float64) (u, v float64) {
+	sin, cos := math.Sincos(direction * (0.15 + 0.6*l.chance(0, 0, 0)))
+	return cos*x + sin*y, cos*y - sin*x
 }
 
 func (l landscape) at(x, y float64) cover {
@@ -107,14 +108,14 @@ func (l landscape) farm(ground cover, x, y float64) cover {
 	if l.farmed == 0 {
 		return ground
 	}
-	u, v, _, _ := l.survey(x, y)
+	u, v := l.survey(x, y, 1)
 	row, length, shift := math.Floor(v/l.field), l.field, 0.0
 	if !l.pivots {
 		length, shift = l.field*(0.8+1.1*l.chance(11, row, 0)), l.chance(12, row, 0)
 	}
 	column := math.Floor(u/length + shift)
 	midU, midV := (column+0.5-shift)*length, (row+0.5)*l.field
-	_, _, midX, midY := l.survey(midU, midV)
+	midX, midY := l.survey(midU, midV, -1)
 	if 0.5+0.6*l.noise(13, midX, midY, 60) > l.farmed || l.shore(midX, midY) > -10 {
 		return ground
 	}
@@ -141,7 +142,7 @@ func (l landscape) build(ground cover, x, y float64) cover {
 		return ground
 	}
 	const block = 11
-	u, v, _, _ := l.survey(x-68, y-84)
+	u, v := l.survey(x-68, y-84, 1)
 	column, row := math.Floor(u/block), math.Floor(v/block)
 	street := cover{0, 150}
 	if math.Hypot(column+0.5, row+0.5)*block < l.town*(0.7+0.5*l.chance(17, column, row)) {

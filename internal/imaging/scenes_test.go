@@ -25,7 +25,7 @@ func landscapes() []landscape {
 		{name: "desert", dry: 0.95, forest: -1, farmed: 0.62, field: 27, pivots: true},
 		{name: "farmland", forest: 0.15, farmed: 1, field: 20, town: 14},
 		{name: "forest", forest: 0.8, river: 2.2},
-		{name: "island", dry: 0.1, forest: 0.55, sea: func(x, y float64) float64 { return math.Hypot(x-96, 1.15*(y-96)) - 66 }},
+		{name: "isle", dry: 0.1, forest: 0.55, sea: func(x, y float64) float64 { return math.Hypot(x-96, 1.15*(y-96)) - 66 }},
 		{name: "lake", forest: 0.5, farmed: 0.5, field: 16, river: 2, sea: func(x, y float64) float64 { return 46 - math.Hypot(0.75*(x-96), y-96) }},
 		{name: "marsh", dry: 0.1, forest: 0.3, river: 2.5, sea: func(_, y float64) float64 { return y/16 - 11 }},
 		{name: "oasis", dry: 0.9, forest: -1, farmed: 0.35, field: 12, river: 3},

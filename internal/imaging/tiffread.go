@@ -72,7 +72,7 @@ func newLayout(dir directory) (layout, error) {
 		return l, err
 	}
 	if what := l.unsupported(dir); what != "" {
-		return l, fmt.Errorf("cannot read a TIFF with %s; convert it, as with gdal_translate -ot UInt16 -co COMPRESS=DEFLATE", what)
+		return l, fmt.Errorf("cannot read a TIFF with %s; convert it to Deflate and 8 or 16 unsigned bits, as gdal_translate can", what)
 	}
 	l.blockWidth, l.blockHeight, l.blockSamples = l.width, min(l.height, dir.number(tagRowsPerStrip, l.height)), l.samples
 	if _, tiled := dir[tagTileWidth]; tiled {
