@@ -13,7 +13,7 @@ import (
 // minute, second, am or pm, the zone's name and its offset.
 var clockPattern = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?:^|[ t_])(\d\d?)(?::(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap]m\b)?| ?([ap]m)\b)` +
-		` ?(?:([a-z]+)?([+-]\d\d?(?::?\d\d)?)?$)?`)
+		` ?(?:([a-z]{1,4})?([+-]\d\d?(?::?\d\d)?)?$)?`)
 })
 
 // ParseDeadline reads an instant: a duration from now ("45m"), the next time

@@ -103,7 +103,9 @@ func (e *expansion) args() ([]string, error) {
 	}
 	words := e.command
 	if len(e.values) > 0 && e.positions() < e.appendBelow {
-		words = e.withValues
+		if words = e.withValues; words == nil {
+			return nil, errors.New("the command ends in a comment, a quote or a here-document; put {} where the value belongs")
+		}
 	}
 	var buffer [8]piece
 	for i, w := range words {

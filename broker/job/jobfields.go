@@ -47,10 +47,10 @@ func (s *Spec) fileFields(now time.Time) map[string]fileField {
 func asText(text string) (string, error) { return text, nil }
 func asPath(text string) (string, error) { return expandHome(text), nil }
 
-func asChoice[T ~string](text string) (T, error) { return T(foldKey(text)), nil }
+func asChoice[T ~string](text string) (T, error) { return T(foldKey(strings.TrimSpace(text))), nil }
 
 func parseBool(text string) (bool, error) {
-	switch foldKey(text) {
+	switch strings.ToLower(strings.TrimSpace(text)) {
 	case "true", "yes", "y", "on", "1":
 		return true, nil
 	case "false", "no", "n", "off", "0":
@@ -123,8 +123,6 @@ func textOf(node *yaml.Node) (string, error) {
 	node = resolve(node)
 	braces := node.Kind == yaml.MappingNode && node.Style&yaml.FlowStyle != 0
 	switch {
-	case node.Kind == yaml.ScalarNode && node.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(node.Tag, "!!"):
-		return "", fmt.Errorf("YAML reads %.40q as a tag; put quotes around the value", node.Tag)
 	case node.Kind == yaml.ScalarNode:
 		return node.Value, nil
 	case braces && len(node.Content) == 0:

@@ -1,17 +1,13 @@
 package job
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -57,72 +53,13 @@ func readJobFile(path string, now time.Time) (Spec, error) {
 	return spec, spec.setFields(root, now)
 }
 
-// parseYAML returns the one mapping that a job file holds.
-func parseYAML(text []byte) (*yaml.Node, error) {
-	if json.Valid(text) {
-		text = jsonAsYAML(text)
-	}
-	var root *yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, syntaxError(err, text)
-		}
-		switch node := document.Content[0]; {
-		case isAbsent(node):
-		case root != nil:
-			return nil, errorAt(node.Line, "a second job begins here; give each job a file of its own")
-		default:
-			root = node
-		}
-	}
-	if root == nil || root.Kind != yaml.MappingNode {
-		return nil, errors.New(`this is not a job file, which has lines such as "command: echo hello"; to run a program, put -- before it`)
-	}
-	return root, nil
-}
-
-// jsonAsYAML respells the little of JSON that YAML lacks, line for line: tabs
-// for indenting, and some escapes.
-func jsonAsYAML(text []byte) []byte {
-	return regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\t`).ReplaceAllFunc(text, func(token []byte) []byte {
-		var s string
-		if json.Unmarshal(token, &s) != nil {
-			return []byte(" ")
-		}
-		return strconv.AppendQuote(nil, s)
-	})
-}
-
-func syntaxError(err error, text []byte) error {
-	cause := strings.TrimPrefix(err.Error(), "yaml: ")
-	number := 1
-	if _, err := fmt.Sscanf(cause, "line %d:", &number); err == nil {
-		_, cause, _ = strings.Cut(cause, ": ")
-	}
-	// The parser names the line where the enclosing block began, so look on
-	// from there for the two usual causes.
-	braced := regexp.MustCompile(`^\s*(?:- +|[\w-]+: +)(?:\{[^{}:]*\}\s*[^\s#]|\{#|\[(?:[^"']*[^"'\s,])?\{|\[[^"']*\}[^\s,\]])`)
-	for i, l := range strings.Split(string(text), "\n") {
-		if i+1 >= number && strings.HasPrefix(l, "\t") && !bytes.HasPrefix(text, []byte("{")) {
-			return errorAt(i+1, "the line begins with a tab; indent YAML with spaces")
-		}
-		if i+1 >= number && braced.MatchString(l) {
-			return errorAt(i+1, `YAML reads this brace as the start of a map; put quotes around the value, as in "{.}.png"`)
-		}
-	}
-	return errorAt(number, `%s; check the indenting, and put quotes around a value that holds ": "`, cause)
-}
-
 func (s *Spec) setFields(root *yaml.Node, now time.Time) error {
 	fields := s.fileFields(now)
 	lineOf := map[string]int{}
 	script := false
 	for pair := range slices.Chunk(root.Content, 2) {
 		key, value := pair[0], resolve(pair[1])
-		name := foldKey(key.Value)
+		name := foldKey(strings.TrimSpace(key.Value))
 		set, known := fields[name]
 		if !known {
 			return errorAt(key.Line, "unknown field %.40q; %s", key.Value, advise(name, slices.Sorted(maps.Keys(fields))))

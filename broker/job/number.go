@@ -2,8 +2,10 @@ package job
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 )
 
@@ -48,4 +50,23 @@ func parseWhole(s string) (int, error) {
 		return 0, fmt.Errorf("%.40q is not a whole number", s)
 	}
 	return n, nil
+}
+
+// commaNumber matches a number with a decimal comma. Its groups are the parts
+// before and after that.
+var commaNumber = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^([+-]?(?:\d+|\d{1,3}(?:[.\pZ]\d{3})+)),(\d+(?:[eE][+-]?\d+)?)$`)
+})
+
+// withDecimalPoint turns "-1.250,5" into "-1250.5", and leaves all but numbers alone.
+func withDecimalPoint(value string) string {
+	if !strings.Contains(value, ",") {
+		return value
+	}
+	match := commaNumber().FindStringSubmatch(value)
+	if match == nil {
+		return value
+	}
+	groups := strings.FieldsFunc(match[1], func(r rune) bool { return r == '.' || unicode.IsSpace(r) })
+	return strings.Join(groups, "") + "." + match[2]
 }

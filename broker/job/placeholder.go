@@ -99,7 +99,9 @@ func (s *Spec) bracedNames() []string {
 	var names []string
 	for _, text := range slices.Concat(s.Command, s.In, s.Out) {
 		for start, end := range braces(text) {
-			if name, _ := cutTrim(text[start+1 : end-1]); name != "" && name != "#" && name == strings.TrimSpace(name) {
+			name, _ := cutTrim(text[start+1 : end-1])
+			taken := name == "" || name == "#" || isDigits(name) || name == "out" && len(s.Out) > 0
+			if !taken && name == strings.TrimSpace(name) {
 				names = append(names, name)
 			}
 		}
@@ -109,7 +111,7 @@ func (s *Spec) bracedNames() []string {
 
 // vocabulary is what the names in braces mean in one place of a job.
 type vocabulary struct {
-	columns map[string]int // by lower-case name
+	columns map[string]int // by foldKey of the name
 	output  bool           // {out} is the first output, even if a column has that name
 }
 
@@ -117,7 +119,7 @@ func newVocabulary(columns []string) vocabulary {
 	v := vocabulary{columns: make(map[string]int, len(columns))}
 	for i, column := range slices.Backward(columns) {
 		if column != "" {
-			v.columns[strings.ToLower(column)] = i
+			v.columns[foldKey(column)] = i
 		}
 	}
 	return v
@@ -141,7 +143,7 @@ func (v vocabulary) parse(text string) word {
 }
 
 func (v vocabulary) placeholder(text string) part {
-	inside := strings.ToLower(text[1 : len(text)-1])
+	inside := foldKey(text[1 : len(text)-1])
 	name, t := cutTrim(inside)
 	if _, whole := v.columns[inside]; whole && name != "" {
 		name, t = inside, "" // a column such as "No."

@@ -58,7 +58,7 @@ func (e *expansion) applyMoves(pieces []piece, program bool) {
 	var edits []edit
 	for at := 0; at < len(text); at++ {
 		m, found := e.moveAt(text, at)
-		if !found {
+		if !found || e.isOption(m, at, pieces) {
 			continue
 		}
 		option := m.staged[0] == '-' && e.startsArgument(text[:at])
@@ -78,6 +78,15 @@ func (e *expansion) applyMoves(pieces []piece, program bool) {
 			change.apply(pieces)
 		}
 	}
+}
+
+// isOption tells the option in "head -n 1 {}" from a task's file called -n. The
+// text is a path only if a value is part of it, or if it was declared as it stands.
+func (e *expansion) isOption(m move, at int, pieces []piece) bool {
+	plain := m.typed[0] == '-'
+	edit{start: at, end: at + len(m.typed)}.bounds(pieces, func(i, _, _ int) { plain = plain && pieces[i].part == nil })
+	declares := func(w word) bool { return len(w) == 1 && w[0].text == m.typed }
+	return plain && !slices.Contains(e.shared.moves, m) && !slices.ContainsFunc(e.in, declares) && !slices.ContainsFunc(e.out, declares)
 }
 
 // moveAt returns the longest moved path that stands by itself at text[at:].

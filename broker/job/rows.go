@@ -8,11 +8,8 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
-
-	"github.com/bmatcuk/doublestar/v4"
 )
 
 // ErrNoTasks is wrapped by the error for a list or table without any task.
@@ -112,62 +109,6 @@ func (s *Spec) readList(r io.Reader, emit emitter) error {
 		}
 	}
 	return result
-}
-
-// readGlobs goes through the patterns in order, and takes each file once.
-func (s *Spec) readGlobs(emit emitter) error {
-	seen := map[string]bool{}
-	for _, pattern := range s.Each {
-		names, err := s.glob(expandHome(pattern))
-		if err != nil {
-			return &fieldError{"each", err}
-		}
-		for _, name := range names {
-			if len(s.Each) > 1 {
-				key := filepath.Clean(s.locate(name))
-				if seen[key] {
-					continue
-				}
-				seen[key] = true
-			}
-			if err := emit(Row{Values: []string{name}}); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// glob returns the regular files that match, sorted.
-func (s *Spec) glob(pattern string) ([]string, error) {
-	if info, err := os.Stat(s.locate(pattern)); err == nil && info.Mode().IsRegular() {
-		return []string{pattern}, nil
-	} else if err == nil && info.IsDir() {
-		return nil, fmt.Errorf("%q is a directory; for the files in it, write '%s'", pattern, filepath.Join(pattern, "*"))
-	}
-	base, rest := doublestar.SplitPattern(filepath.Clean(pattern))
-	root := os.DirFS(s.locate(base))
-	var names []string
-	err := doublestar.GlobWalk(root, rest, func(name string, entry fs.DirEntry) error {
-		mode := entry.Type()
-		if mode&fs.ModeSymlink != 0 {
-			if info, err := fs.Stat(root, name); err == nil {
-				mode = info.Mode()
-			}
-		}
-		if mode.IsRegular() {
-			names = append(names, filepath.Join(base, name))
-		}
-		return nil
-	}, doublestar.WithFailOnIOErrors(), doublestar.WithNoHidden(), doublestar.WithNoFollow())
-	if err != nil {
-		return nil, fmt.Errorf("%q: %w", pattern, err)
-	}
-	if len(names) == 0 {
-		return nil, fmt.Errorf("%q matches no file in %s", pattern, s.locate(base))
-	}
-	slices.Sort(names)
-	return slices.Compact(names), nil
 }
 
 // locate returns where one of the job's paths is on this machine.

@@ -9,7 +9,7 @@ import (
 // Suggest returns the known word that word is most likely a slip for, or ""
 // if none is close. It ignores case, and treats "_" and " " as "-".
 func Suggest(word string, known []string) string {
-	word = foldKey(word)
+	word = foldKey(strings.TrimSpace(word))
 	best, least := "", min(max(len(word)/3, 1), 3)+1
 	for _, candidate := range known {
 		if folded := foldKey(candidate); len(word) < len(folded)+least {
@@ -39,7 +39,7 @@ func foldKey(name string) string {
 			return '-'
 		}
 		return r
-	}, strings.ToLower(strings.TrimSpace(name)))
+	}, strings.ToLower(name))
 }
 
 // editDistance counts insertions, deletions, changes and swaps of neighbours.

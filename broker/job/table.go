@@ -1,6 +1,7 @@
 package job
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -96,13 +97,13 @@ func fromHeader(records iter.Seq2[Record, error], names []string) iter.Seq2[Reco
 }
 
 // findHeader takes the first row that has the most of the names that the job
-// uses. If none has any, it skips lone cells above a wider row.
+// uses. If none has any, it skips rows with only a first cell above a wider row.
 func findHeader(top []Record, names []string) int {
 	best, most := 0, 0
 	for i, record := range top {
 		count := 0
 		for _, field := range record.Fields {
-			if containsFold(names, field) || settingFor(field, time.Time{}) != nil {
+			if containsFold(names, field) {
 				count++
 			}
 		}
@@ -113,7 +114,9 @@ func findHeader(top []Record, names []string) int {
 	if most > 0 {
 		return best
 	}
-	wide := slices.IndexFunc(top, func(r Record) bool { return filled(r.Fields) > 1 && !strings.HasPrefix(r.Fields[0], "# ") })
+	wide := slices.IndexFunc(top, func(r Record) bool {
+		return filled(r.Fields[1:]) > 0 && !strings.HasPrefix(r.Fields[0], "# ")
+	})
 	// Above rows of one cell, a wider one is a stray comma and not a header.
 	if wide < 0 || wide == len(top)-1 || len(top[wide+1].Fields) == 1 {
 		return 0
@@ -122,7 +125,7 @@ func findHeader(top []Record, names []string) int {
 }
 
 func containsFold(names []string, name string) bool {
-	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
+	return slices.ContainsFunc(names, func(other string) bool { return foldKey(other) == foldKey(name) })
 }
 
 func newTable(header, names []string, now time.Time) (*table, error) {
@@ -135,10 +138,10 @@ func newTable(header, names []string, now time.Time) (*table, error) {
 	t, seen := &table{}, map[string]bool{}
 	for i, column := range header {
 		column = strings.TrimSpace(column)
-		if column != "" && seen[strings.ToLower(column)] {
+		if column != "" && seen[foldKey(column)] {
 			return nil, fmt.Errorf("two columns are called %.40q; the first row must give each a name of its own", column)
 		}
-		seen[strings.ToLower(column)] = true
+		seen[foldKey(column)] = true
 		t.columns, t.settings = append(t.columns, column), append(t.settings, settingFor(column, now))
 		if t.settings[i] == nil {
 			t.needed = i + 1
@@ -169,6 +172,9 @@ func (t *table) row(record Record) (Row, error) {
 		return Row{}, fmt.Errorf("the header has %d columns and this row has %d; put quotes around a value that holds %q",
 			width, len(values), record.separator)
 	}
+	if strings.EqualFold(values[0], "total") && filled(values) < t.needed {
+		return Row{}, errors.New("this looks like a row of totals, and would become a task; remove it, or fill its empty cells")
+	}
 	for len(values) < width {
 		values = append(values, "")
 	}
@@ -184,14 +190,4 @@ func (t *table) row(record Record) (Row, error) {
 		}
 	}
 	return row, row.validate()
-}
-
-// withDecimalPoint turns "-0,5" into "-0.5", and leaves all but numbers alone.
-func withDecimalPoint(value string) string {
-	whole, fraction, _ := strings.Cut(value, ",")
-	mantissa, exponent, scaled := strings.Cut(strings.ToLower(fraction), "e")
-	if isDigits(strings.TrimLeft(whole, "+-")) && isDigits(mantissa) && (!scaled || isDigits(strings.TrimLeft(exponent, "+-"))) {
-		return whole + "." + fraction
-	}
-	return value
 }

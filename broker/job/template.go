@@ -15,7 +15,7 @@ type Template struct {
 	columns int
 
 	command []word // under a shell, just the script
-	// withValues is command with {} added at its end.
+	// withValues is command with {} added, or nil if it cannot end in an argument.
 	withValues []word
 	in, out    []word
 	shared     layout // the files of With
@@ -58,65 +58,6 @@ type Input struct {
 // runs in a private directory.
 func (s *Spec) Private() bool { return len(s.Each)+len(s.In)+len(s.With)+len(s.Out) > 0 }
 
-// Script returns the job's own program, which travels with it: a command that
-// is a relative path with a slash, such as "./process.sh". Otherwise it is "".
-func (s *Spec) Script() string {
-	if len(s.Command) == 0 {
-		return ""
-	}
-	program := s.Command[0]
-	if s.Shell {
-		program = firstWord(strings.Join(s.Command, " "))
-	}
-	if !strings.Contains(program, "/") || path.IsAbs(program) ||
-		slices.ContainsFunc(newVocabulary(s.Columns).parse(program), func(p part) bool { return p.source != fromText }) {
-		return ""
-	}
-	return program
-}
-
-// firstWord returns a script's program without its quotes, or "" if only the
-// shell can tell. It passes over comments and assignments such as "N=1".
-func firstWord(script string) string {
-	script = strings.TrimSpace(script)
-	for strings.HasPrefix(script, "#") {
-		_, script, _ = strings.Cut(script, "\n")
-		script = strings.TrimSpace(script)
-	}
-	var text []byte
-	var quote byte
-	for i := 0; i < len(script); i++ {
-		switch c := script[i]; {
-		case c == quote:
-			quote = 0
-		case quote != '\'' && (c == '$' || c == '`'), quote == 0 && strings.IndexByte("~*?[", c) >= 0:
-			return ""
-		case quote != 0:
-			text = append(text, c)
-		case c == '\'' || c == '"':
-			quote = c
-		case c == '\\' && i+1 < len(script):
-			i++
-			text = append(text, script[i])
-		case strings.IndexByte(wordBreaks, c) < 0:
-			text = append(text, c)
-		case isAssignment(string(text)):
-			return firstWord(script[i:])
-		default:
-			return string(text)
-		}
-	}
-	if isAssignment(string(text)) {
-		return ""
-	}
-	return string(text)
-}
-
-func isAssignment(text string) bool {
-	name, _, found := strings.Cut(text, "=")
-	return found && !strings.Contains(name, "/")
-}
-
 // Compile finds the placeholders of s. It does not touch the file system, and
 // later changes to s do not reach the Template.
 func (s *Spec) Compile() (*Template, error) {
@@ -150,10 +91,7 @@ func (s *Spec) Compile() (*Template, error) {
 	}
 	if s.Array == "" && s.Table == "" && !t.commands {
 		t.appendBelow = firstPosition(slices.Concat(t.command, t.in, t.out))
-		t.withValues = append(slices.Clip(t.command), word{{source: fromValues}})
-		if t.shell {
-			t.withValues = []word{append(slices.Clip(t.command[0]), part{text: " "}, part{source: fromValues, quoting: quoting{within: bare}})}
-		}
+		t.withValues = t.appendValues(names)
 	}
 	if err := t.compileShared(s.With, names); err != nil {
 		return nil, &fieldError{"with", err}
@@ -177,6 +115,22 @@ func (t *Template) compileCommand(command []string, names vocabulary) error {
 		}
 	}
 	return nil
+}
+
+func (t *Template) appendValues(names vocabulary) []word {
+	if !t.shell {
+		return append(slices.Clip(t.command), word{{source: fromValues}})
+	}
+	var script strings.Builder
+	for _, p := range t.command[0] {
+		script.WriteString(p.text)
+	}
+	script.WriteString(" {}")
+	w := names.parse(script.String())
+	if setQuoting(script.String(), w) != nil || w[len(w)-1].quoting.within != bare {
+		return nil
+	}
+	return []word{w}
 }
 
 // firstPosition returns how many positions a row needs to fill a placeholder.

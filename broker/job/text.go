@@ -29,17 +29,20 @@ func Text(r io.Reader) io.Reader {
 // listText is [Text] for lists of file names, which need not be UTF-8.
 func listText(r io.Reader) io.Reader {
 	in := bufio.NewReaderSize(r, readBuffer)
-	if head, err := in.Peek(len(utf8Mark)); err != nil {
+	head, err := in.Peek(len(utf8Mark))
+	if err == nil {
+		r = in
+		head, _ = in.Peek(in.Buffered())
+	} else {
 		// Peek has taken the error, and r need not give it twice.
-		return &lineEnds{in: io.MultiReader(bytes.NewReader(head), failedReader{err})}
+		r = io.MultiReader(bytes.NewReader(head), failedReader{err})
 	}
-	head, _ := in.Peek(in.Buffered())
 	if bytes.HasPrefix(head, []byte(utf8Mark)) {
 		_, _ = in.Discard(len(utf8Mark)) // they are in the buffer
 	} else if order, ok := sniffUTF16(head); ok {
-		return &lineEnds{in: transform.NewReader(in, unicode.UTF16(order, unicode.UseBOM).NewDecoder())}
+		r = transform.NewReader(r, unicode.UTF16(order, unicode.UseBOM).NewDecoder())
 	}
-	return &lineEnds{in: in}
+	return &lineEnds{in: r}
 }
 
 type failedReader struct{ err error }
