@@ -218,12 +218,13 @@ func TestMigrantsOfEverySizeReachANodeNotYetHeardOf(t *testing.T) {
 
 func TestAStuckIslandDoesNotStallGossip(t *testing.T) {
 	nodes := startGrid(t, 2, deaf)
-	for range 3 * migrantQueue {
+	testenv.Eventually(t, "the queue overflows", func() bool {
+		full := len(nodes[1].migrants) == migrantQueue
 		if err := nodes[0].SendMigrant(t.Context(), nodes[1].port.Self(), []byte("x")); err != nil {
 			t.Fatal(err)
 		}
-	}
-	testenv.Eventually(t, "the queue is full", func() bool { return len(nodes[1].migrants) == migrantQueue })
+		return full
+	})
 	_ = nodes[0].Close()
 	converge(t, nodes[1])
 }
