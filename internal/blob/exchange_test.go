@@ -271,6 +271,24 @@ func TestSilentPeerIsGivenUp(t *testing.T) {
 	}
 }
 
+func TestStalledSenderIsDropped(t *testing.T) {
+	t.Parallel()
+	grid := newGrid(t, 2)
+	grid[1].patience = shortPatience
+	rest, sender := io.Pipe()
+	defer sender.Close()
+	err := grid[0].command(t.Context(), grid[1].self, request{
+		method: http.MethodPut, path: blobPath + job.Hash{1}.String(), size: large,
+		body: func() (io.ReadCloser, error) {
+			return io.NopCloser(io.MultiReader(bytes.NewReader(content(large/2)), rest)), nil
+		},
+	})
+	if _, remote := errors.AsType[*wire.RemoteError](err); !remote || !strings.Contains(err.Error(), "no progress") {
+		t.Errorf("got %v", err)
+	}
+	assertNoTemps(t, grid[1].store)
+}
+
 func TestSlowDiskIsNotAStall(t *testing.T) {
 	t.Parallel()
 	grid := newGrid(t, 2)
@@ -281,6 +299,7 @@ func TestSlowDiskIsNotAStall(t *testing.T) {
 }
 
 func TestOrder(t *testing.T) {
+	t.Parallel()
 	grid := newGrid(t, 3)
 	var blobs []job.Hash
 	for size := range 10 {
@@ -297,41 +316,5 @@ func TestOrder(t *testing.T) {
 		if err := grid[0].Order(t.Context(), target.self, []job.Hash{{1}}, peers(grid[2])); err == nil {
 			t.Error("an order for a blob that nobody has succeeded")
 		}
-	}
-}
-
-func BenchmarkLargeBlob(b *testing.B) {
-	const size = 512 << 20
-	grid, chunk := newGrid(b, 2), content(chunkSize)
-	var h job.Hash
-	step := func(name string, from *node, work func() error) {
-		b.Run(name, func(b *testing.B) {
-			b.SetBytes(size)
-			for b.Loop() {
-				b.StopTimer()
-				check(b, from.store.Remove(h))
-				b.StartTimer()
-				check(b, work())
-			}
-		})
-	}
-	step("put", grid[0], func() (err error) {
-		var parts []io.Reader
-		for range size / chunkSize {
-			parts = append(parts, bytes.NewReader(chunk))
-		}
-		h, _, err = grid[0].store.Put(io.MultiReader(parts...))
-		return err
-	})
-	step("push", grid[1], func() error { return grid[0].Push(b.Context(), grid[1].self, h) })
-	step("fetch", grid[1], func() error { return grid[1].Fetch(b.Context(), h, peers(grid[0])) })
-}
-
-func BenchmarkSmallBlob(b *testing.B) {
-	grid, data := newGrid(b, 2), content(10<<10)
-	b.ReportAllocs()
-	for i := 0; b.Loop(); i++ {
-		data[0], data[1], data[2] = byte(i), byte(i>>8), byte(i>>16)
-		check(b, grid[0].Push(b.Context(), grid[1].self, put(b, grid[0].store, data)))
 	}
 }

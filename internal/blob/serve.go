@@ -47,15 +47,13 @@ func (x *Exchange) answer(work func(r *http.Request, body io.Reader) error) http
 }
 
 func refuse(w http.ResponseWriter, err error) {
-	status := http.StatusUnprocessableEntity
 	if errors.Is(err, errLacking) {
-		status = statusLacking
+		w.WriteHeader(statusLacking)
+		return
 	}
 	// The request may be partly unread, and net/http must not wait for the rest.
-	if status != statusLacking {
-		w.Header().Set("Connection", "close")
-	}
-	http.Error(w, err.Error(), status)
+	w.Header().Set("Connection", "close")
+	http.Error(w, err.Error(), http.StatusUnprocessableEntity)
 }
 
 // working sends "102 Processing" while work runs, which tells a slow disk from

@@ -138,6 +138,7 @@ func (s *Store) holds(h job.Hash) bool {
 
 // Size returns a blob's length, and whether the store has it.
 func (s *Store) Size(h job.Hash) (int64, bool) {
+	defer s.lock(h).Unlock()
 	info, err := os.Stat(s.path(h))
 	if err != nil {
 		return 0, false

@@ -119,8 +119,6 @@ func acceptLanes() ([]int, error) {
 
 // serve runs a lane's commands, one after another, until the lane closes.
 func (r *reaper) serve(conn socket) {
-	// The parent-death signal comes when the thread that forked exits.
-	runtime.LockOSThread()
 	defer unix.Close(int(conn))
 	frames := frameReader{r: bufio.NewReaderSize(conn, 16<<10)}
 	launcher := &launcher{reaper: r}
@@ -159,7 +157,7 @@ func (r *reaper) run(req *request, launcher *launcher, out *relay) Outcome {
 }
 
 // socket is a non-blocking descriptor that its thread waits on directly, which
-// takes fewer wake-ups than the runtime's poller does for a locked thread.
+// takes fewer wake-ups than the runtime's poller does.
 type socket int
 
 func (s socket) await(events int16) {

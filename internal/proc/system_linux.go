@@ -9,6 +9,8 @@ import (
 // ownExecutable names this binary even after its file was replaced or removed.
 func ownExecutable() (string, error) { return "/proc/self/exe", nil }
 
+// taskAttributes asks for a signal that comes when the forking thread exits. Go
+// ends a thread only with a goroutine locked to it, so lanes must lock none.
 func taskAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: unix.SIGKILL}
 }

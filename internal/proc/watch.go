@@ -140,6 +140,10 @@ func (w *watch) sample(now time.Time) {
 		return
 	}
 	used := residentMemory(w.members(), w.req.MemLimit)
+	if used > w.req.MemLimit {
+		// A child between vfork and exec shows all its parent's memory as its own.
+		used = min(used, residentMemory(w.members(), w.req.MemLimit))
+	}
 	w.outcome.PeakMem = max(w.outcome.PeakMem, used)
 	if used > w.req.MemLimit && !due(w.killAt, now) {
 		// No grace: it would only take more.
