@@ -1,0 +1,151 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+
+	"github.com/sinope-grid/sinope/internal/api"
+)
+
+func jobName(id int) string {
+	if id == Last {
+		return "last"
+	}
+	return strconv.Itoa(id)
+}
+
+func jobPath(id int) string { return "/v1/jobs/" + jobName(id) }
+
+func taskPath(id, task int) string { return fmt.Sprintf("%s/tasks/%d", jobPath(id), task) }
+
+// Status describes a job.
+func (c *Client) Status(ctx context.Context, id int) (Status, error) {
+	return ask[Status](ctx, c, get(jobPath(id)))
+}
+
+// Jobs lists the grid's jobs, oldest first. An error is the last thing that it yields.
+func (c *Client) Jobs(ctx context.Context) iter.Seq2[Status, error] {
+	return list[Status](ctx, c, "/v1/jobs", url.Values{})
+}
+
+// Task describes one task of a job.
+func (c *Client) Task(ctx context.Context, id, task int) (Task, error) {
+	return ask[Task](ctx, c, get(taskPath(id, task)))
+}
+
+// Tasks lists by number a job's tasks that are in a state, or all of them if it
+// is "". An error is the last thing that it yields.
+func (c *Client) Tasks(ctx context.Context, id int, state State) iter.Seq2[Task, error] {
+	query := url.Values{}
+	if state != "" {
+		query.Set("state", string(state))
+	}
+	return func(yield func(Task, error) bool) {
+		id, err := c.resolve(ctx, id)
+		if err != nil {
+			yield(Task{}, err)
+			return
+		}
+		list[Task](ctx, c, jobPath(id)+"/tasks", query)(yield)
+	}
+}
+
+// Nodes lists the members of the grid.
+func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
+	return collect(list[Node](ctx, c, "/v1/nodes", url.Values{}))
+}
+
+// Rounds lists the recent rounds that placed tasks of a job, or of any if id is 0.
+func (c *Client) Rounds(ctx context.Context, id int) ([]Round, error) {
+	query := url.Values{}
+	if id != 0 {
+		query.Set("job", jobName(id))
+	}
+	return collect(list[Round](ctx, c, "/v1/rounds", query))
+}
+
+// Cancel stops one task of a job or, if task is 0, all that are unfinished. It
+// returns how many it stopped.
+func (c *Client) Cancel(ctx context.Context, id, task int) (int, error) {
+	return c.change(ctx, id, "/cancel", api.Selection{Task: task})
+}
+
+// Retry queues again one task of a job or, if task is 0, all of them, and
+// returns how many it queued. It takes those that are in one of states, which
+// are Failed and Cancelled if none is given.
+func (c *Client) Retry(ctx context.Context, id, task int, states ...State) (int, error) {
+	for _, state := range states {
+		if state != Failed && state != Cancelled {
+			return 0, markedf(ErrInvalid, "a task that is %s cannot be retried", state)
+		}
+	}
+	return c.change(ctx, id, "/retry", api.Selection{
+		Task: task, Failed: slices.Contains(states, Failed), Cancelled: slices.Contains(states, Cancelled),
+	})
+}
+
+// Forget removes a finished job with its outputs and logs, fetched or not.
+func (c *Client) Forget(ctx context.Context, id int) error {
+	id, err := c.resolve(ctx, id)
+	if err == nil {
+		_, err = ask[api.Changed](ctx, c, request{method: http.MethodDelete, path: jobPath(id)})
+	}
+	return err
+}
+
+func (c *Client) change(ctx context.Context, id int, action string, which api.Selection) (int, error) {
+	id, err := c.resolve(ctx, id)
+	if err != nil {
+		return 0, err
+	}
+	changed, err := post[api.Changed](ctx, c, jobPath(id)+action, which)
+	return changed.Tasks, err
+}
+
+// resolve turns Last into a number, so that a second request means the same job.
+func (c *Client) resolve(ctx context.Context, id int) (int, error) {
+	if id != Last {
+		return id, nil
+	}
+	status, err := c.Status(ctx, id)
+	return status.ID, err
+}
+
+func list[T any](ctx context.Context, c *Client, path string, query url.Values) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for query := maps.Clone(query); ; {
+			stretch, err := ask[api.List[T]](ctx, c, get(path+"?"+query.Encode()))
+			if err != nil {
+				var none T
+				yield(none, err)
+				return
+			}
+			for _, item := range stretch.Items {
+				if !yield(item, nil) {
+					return
+				}
+			}
+			if stretch.Next == 0 {
+				return
+			}
+			query.Set("from", strconv.Itoa(stretch.Next))
+		}
+	}
+}
+
+func collect[T any](items iter.Seq2[T, error]) ([]T, error) {
+	var all []T
+	for item, err := range items {
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, item)
+	}
+	return all, nil
+}

@@ -1,0 +1,116 @@
+// Package client submits jobs to a grid, follows them and brings back their
+// outputs.
+//
+// A [Client] speaks to one broker at a time. It learns the others from that
+// one's answers, and moves on when it dies or falls silent.
+package client
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io/fs"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/sinope-grid/sinope/internal/api"
+	"github.com/sinope-grid/sinope/internal/trust"
+	"github.com/sinope-grid/sinope/internal/wire"
+)
+
+// Last stands for the newest job, wherever a job's number is asked for.
+const Last = -1
+
+// Client is a connection to a grid. It is safe for concurrent use.
+type Client struct {
+	token     trust.Token
+	dialer    *tls.Dialer
+	transport *http.Transport
+	brokers   *brokers
+	packs     *packCache
+
+	// patience is how long a call goes on trying. Its last try may outlast it.
+	patience time.Duration
+	notify   func(error)
+	troubled atomic.Bool
+}
+
+// New returns a client of the grid that has a broker at any of addrs, each
+// HOST or HOST:PORT. It does not connect yet.
+func New(addrs []string, token string) (*Client, error) {
+	parsed, err := trust.ParseToken(token)
+	if err != nil {
+		return nil, marked(ErrRefused, err)
+	}
+	var known []string
+	for _, addr := range addrs {
+		if addr = strings.TrimSpace(addr); strings.ContainsAny(addr, "/@?# ") {
+			return nil, markedf(ErrInvalid, "%q is not an address; write HOST or HOST:PORT", addr)
+		} else if addr != "" {
+			known = append(known, wire.WithPort(addr))
+		}
+	}
+	if len(known) == 0 {
+		return nil, markedf(ErrInvalid, "there is no address; give that of any node of the grid")
+	}
+	return newClient(&brokers{given: known}, parsed), nil
+}
+
+// Local returns a client of the grid of the node that keeps its state in dir.
+// It works while that node is down, as long as the others are up.
+func Local(dir string) (*Client, error) {
+	var addrs []string
+	identity, err := trust.Load(dir)
+	if err == nil {
+		addrs, err = api.LoadBrokers(dir)
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist), err == nil && len(addrs) == 0:
+		return nil, markedf(ErrUnreachable, "no node has run in %s", dir)
+	case err != nil:
+		return nil, marked(ErrUnreachable, err)
+	}
+	return newClient(&brokers{given: addrs, dir: dir}, identity.Token(trust.RoleFull)), nil
+}
+
+func newClient(known *brokers, token trust.Token) *Client {
+	c := &Client{
+		token: token, dialer: &tls.Dialer{Config: token.ClientTLS()},
+		brokers: known, packs: &packCache{}, patience: briefPatience,
+	}
+	c.transport = &http.Transport{
+		DialTLSContext:      c.dial,
+		DisableCompression:  true,
+		MaxIdleConnsPerHost: downloads + 1,
+		IdleConnTimeout:     30 * time.Second,
+	}
+	return c
+}
+
+// WithPatience returns a client that shares c's connections, and whose calls
+// keep trying for giveUp while the grid is unreachable or has no quorum. Those
+// of a new client fail within 10 s. If notify is not nil it gets the cause when
+// the trouble has lasted a few seconds, and nil when it is over.
+func (c *Client) WithPatience(giveUp time.Duration, notify func(error)) *Client {
+	if notify == nil {
+		notify = func(error) {}
+	}
+	return &Client{
+		token: c.token, dialer: c.dialer, transport: c.transport, brokers: c.brokers, packs: c.packs,
+		patience: giveUp, notify: notify,
+	}
+}
+
+// Close drops the connections that no call is using.
+func (c *Client) Close() { c.transport.CloseIdleConnections() }
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,89 @@
+package client
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+
+	"github.com/sinope-grid/sinope/internal/api"
+)
+
+// The sorts of error, for [errors.Is].
+var (
+	// ErrInvalid marks bad input. Nothing was submitted or changed.
+	ErrInvalid = errors.New("bad input")
+	// ErrRefused marks a token that is malformed, of another grid, or may only read.
+	ErrRefused = errors.New("the token was refused")
+	// ErrUnreachable marks a grid that does not answer, or has no quorum.
+	ErrUnreachable = errors.New("the grid is unreachable")
+	// ErrNotFound marks a job, task or stored content that the grid does not have.
+	ErrNotFound = errors.New("not found")
+	// ErrConflict marks a request that the state of its job does not allow.
+	ErrConflict = errors.New("conflict")
+)
+
+var errMissingBlob = errors.New("the broker lacks the job's files")
+
+// UnknownOutcomeError says that a job may or may not have been accepted. To
+// submit it again under the same key is safe.
+type UnknownOutcomeError struct {
+	Key string
+	Err error
+}
+
+func (e *UnknownOutcomeError) Error() string {
+	return fmt.Sprintf("%v; the job may have been accepted, under the key %s", e.Err, e.Key)
+}
+
+func (e *UnknownOutcomeError) Unwrap() error { return e.Err }
+
+// markedError is of a sort, which its message need not repeat.
+type markedError struct{ sort, err error }
+
+func (e *markedError) Error() string   { return e.err.Error() }
+func (e *markedError) Unwrap() []error { return []error{e.sort, e.err} }
+
+func marked(sort, err error) error { return &markedError{sort, err} }
+
+func markedf(sort error, format string, args ...any) error {
+	return marked(sort, fmt.Errorf(format, args...))
+}
+
+// These sorts stay inside the package.
+var (
+	// errFault marks trouble with one broker, which another may not have.
+	errFault = errors.New("the broker failed")
+	// errUnsent marks a fault that came before a request could leave.
+	errUnsent = errors.New("no connection")
+)
+
+// refusal reads an answer that is not a success.
+func refusal(resp *http.Response) error {
+	var answer api.Error
+	if json.NewDecoder(io.LimitReader(resp.Body, 1<<20)).Decode(&answer) != nil || answer.Message == "" {
+		return markedf(errFault, "it answered %s", resp.Status)
+	}
+	sort, known := map[api.Code]error{
+		api.Invalid: ErrInvalid, api.Refused: ErrRefused, api.NotFound: ErrNotFound,
+		api.Conflict: ErrConflict, api.MissingBlob: errMissingBlob, api.Unavailable: errFault,
+	}[answer.Code]
+	if !known {
+		return &answer
+	}
+	return marked(sort, &answer)
+}
+
+// bare drops the operation and path from an error whose message names the file already.
+func bare(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	if linkErr, ok := errors.AsType[*os.LinkError](err); ok {
+		return linkErr.Err
+	}
+	return err
+}

@@ -1,0 +1,270 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/api"
+	"github.com/sinope-grid/sinope/internal/trust"
+)
+
+const (
+	// downloads is how many blobs are fetched at once.
+	downloads = 4
+	// resultsPoll bounds the time between two calls of FetchOptions.OnStatus.
+	resultsPoll = 500 * time.Millisecond
+	// rerunWait is how long a finished job is given to notice that it has lost
+	// an output, and to run the task again.
+	rerunWait = 30 * time.Second
+)
+
+// FetchOptions adjust [Client.Fetch]. The functions may be nil, and are called
+// from the goroutine that called Fetch.
+type FetchOptions struct {
+	// To is the directory for the outputs, and is made if need be. The default
+	// is the job's own Dir if this user submitted it and it exists here, and
+	// otherwise the current directory.
+	To string
+	// OnStatus is called about twice a second, and more often as tasks finish.
+	OnStatus func(Status)
+	// OnTask is called for each finished task, once its files have arrived. A
+	// task comes again after a retry, and never if it was cancelled before it
+	// was placed. An error ends the fetch.
+	OnTask func(Task) error
+	// AllTasks calls OnTask also for done tasks without any output or log.
+	AllTasks bool
+	// Retain does not tell the grid that the job was fetched, so that its
+	// retention does not start. Nor are the files synced to disk.
+	Retain bool
+}
+
+// Fetched says what [Client.Fetch] brought.
+type Fetched struct {
+	// Status is the last that was heard of the job.
+	Status Status
+	// Dir is the absolute directory of the outputs.
+	Dir string
+	// Files and Bytes count the outputs that are now there, of which Unchanged
+	// were there before.
+	Files, Unchanged int
+	Bytes            int64
+	// Common is the innermost directory under Dir that holds all those outputs.
+	Common string
+	// Clashes counts the outputs whose name another task had used. They are in
+	// sinope-clash/JOB.TASK under Dir.
+	Clashes int
+	// Leftovers counts the files of failed tasks, which are in
+	// sinope-failed/JOB.TASK under Dir.
+	Leftovers int
+}
+
+// Fetch follows a job until it has finished, and writes its outputs as they
+// come. A file appears whole or not at all, and one that already has the right
+// content is left alone, so a second Fetch resumes the first. That tasks failed
+// is no error: see the Status of the result.
+func (c *Client) Fetch(ctx context.Context, id int, opts FetchOptions) (Fetched, error) {
+	status, err := c.Status(ctx, id)
+	if err != nil {
+		return Fetched{}, err
+	}
+	dir, err := outputDir(opts.To, status)
+	if err != nil {
+		return Fetched{Status: status}, err
+	}
+	f := &fetch{
+		client: c, opts: opts, dest: &destination{dir: dir}, names: newNames(),
+		result: Fetched{Status: status, Dir: dir}, lost: map[int]Task{},
+	}
+	defer f.dest.close()
+	if err = f.follow(ctx); err == nil {
+		err = f.acknowledge(ctx)
+	}
+	return f.result, err
+}
+
+func outputDir(to string, status Status) (string, error) {
+	if info, err := os.Stat(status.Dir); to == "" && err == nil && info.IsDir() && status.User == currentUser() {
+		return status.Dir, nil
+	}
+	return filepath.Abs(to)
+}
+
+// fetch is one call of Fetch.
+type fetch struct {
+	client *Client
+	opts   FetchOptions
+	dest   *destination
+	names  *names
+	result Fetched
+
+	cursor int
+	// stored says that the grid keeps outputs or logs for the job.
+	stored bool
+	// lost holds tasks whose outputs are gone, until they have run again.
+	lost map[int]Task
+}
+
+func (f *fetch) follow(ctx context.Context) error {
+	for unfinished := time.Now(); ; {
+		more, err := f.poll(ctx)
+		switch {
+		case err != nil:
+			return err
+		case more || !f.result.Status.State.Finished():
+			unfinished = time.Now()
+		case len(f.lost) == 0:
+			return nil
+		case time.Since(unfinished) > rerunWait:
+			return markedf(ErrNotFound, "every copy of the outputs of task %d.%d is gone; submit it again",
+				f.result.Status.ID, slices.Min(slices.Collect(maps.Keys(f.lost))))
+		default:
+			// A node that holds them may return, too.
+			if err = sleep(ctx, resultsPoll); err == nil {
+				err = f.deliver(ctx, slices.Collect(maps.Values(f.lost)))
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (f *fetch) poll(ctx context.Context) (more bool, err error) {
+	path := fmt.Sprintf("%s/results?from=%d&wait=%s", jobPath(f.result.Status.ID), f.cursor, resultsPoll)
+	if f.opts.AllTasks || len(f.lost) > 0 {
+		path += "&all=1"
+	}
+	results, err := ask[api.Results[Status, Task]](ctx, f.client, get(path))
+	if err != nil {
+		return false, err
+	}
+	f.result.Status, f.cursor = results.Status, results.Next
+	if f.opts.OnStatus != nil {
+		f.opts.OnStatus(results.Status)
+	}
+	return results.More, f.deliver(ctx, results.Tasks)
+}
+
+// delivery is one file on its way to the destination.
+type delivery struct {
+	task int
+	file job.File // with the path at which it goes
+	spot spot
+
+	arrived, unchanged bool
+}
+
+// deliver writes the files of tasks, and passes on each task that has them all.
+func (f *fetch) deliver(ctx context.Context, tasks []Task) error {
+	var files []*delivery
+	for _, task := range tasks {
+		delete(f.lost, task.Task)
+		f.stored = f.stored || len(task.Outputs) > 0 || !task.Stdout.IsZero() || !task.Stderr.IsZero()
+		for _, file := range task.Outputs {
+			d := &delivery{task: task.Task, file: file}
+			var err error
+			if d.file.Path, d.spot, err = f.names.place(task, file); err != nil {
+				return err
+			}
+			files = append(files, d)
+		}
+	}
+	if err := f.download(ctx, files); err != nil {
+		return err
+	}
+	incomplete := map[int]bool{}
+	for _, d := range files {
+		incomplete[d.task] = incomplete[d.task] || !d.arrived && d.spot != amongFailed
+	}
+	for _, d := range files {
+		if d.arrived && !incomplete[d.task] {
+			f.result.count(d)
+		}
+	}
+	for _, task := range tasks {
+		if incomplete[task.Task] {
+			f.lost[task.Task] = task
+		} else if f.opts.OnTask != nil {
+			if err := f.opts.OnTask(task); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// download takes the files of one blob together, so that it is read once.
+func (f *fetch) download(ctx context.Context, files []*delivery) error {
+	if len(files) == 0 {
+		return nil
+	}
+	if err := f.dest.open(); err != nil {
+		return err
+	}
+	byBlob := map[job.Hash][]*delivery{}
+	for _, d := range files {
+		byBlob[d.file.Content.Blob] = append(byBlob[d.file.Content.Blob], d)
+	}
+	workers, ctx := errgroup.WithContext(ctx)
+	workers.SetLimit(downloads)
+	for _, together := range byBlob {
+		workers.Go(func() (err error) {
+			for _, d := range together {
+				if d.unchanged, err = f.dest.put(ctx, f.client, d.file); errors.Is(err, ErrNotFound) {
+					return nil
+				} else if err != nil {
+					return err
+				}
+				d.arrived = true
+			}
+			return nil
+		})
+	}
+	return workers.Wait()
+}
+
+func (r *Fetched) count(d *delivery) {
+	switch {
+	case d.file.Dir:
+	case d.spot == amongFailed:
+		r.Leftovers++
+	case d.spot == amongClashes:
+		r.Clashes++
+	default:
+		if r.Files == 0 {
+			r.Common = filepath.Dir(d.file.Path)
+		}
+		for r.Common != "." && !isUnder(d.file.Path, r.Common) {
+			r.Common = filepath.Dir(r.Common)
+		}
+		r.Files++
+		r.Bytes += d.file.Content.Size
+		if d.unchanged {
+			r.Unchanged++
+		}
+	}
+}
+
+// acknowledge lets the grid drop its copies in time, once ours are on disk.
+func (f *fetch) acknowledge(ctx context.Context) error {
+	if f.opts.Retain || !f.stored {
+		return nil
+	}
+	if err := f.dest.sync(); err != nil || f.client.token.Role == trust.RoleView {
+		return err
+	}
+	_, err := post[api.Changed](ctx, f.client, jobPath(f.result.Status.ID)+"/fetched", api.Cursor{Next: f.cursor})
+	if errors.Is(err, ErrNotFound) {
+		return nil // forgotten just now, and nothing is missing here
+	}
+	return err
+}

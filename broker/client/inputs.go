@@ -1,0 +1,99 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sinope-grid/sinope/broker/job"
+)
+
+// inputFinder turns declared inputs into the files that they stand for. It
+// follows symbolic links, since what they point to is not on other machines.
+type inputFinder struct {
+	dir string
+	// digest is told the name, size and time of each file.
+	digest io.Writer
+	shared map[string]bool
+
+	// These belong to one call of find.
+	files []job.File
+	seen  map[string]bool
+}
+
+// findShared returns the files of With and the job's script, and leaves them
+// out of every later find.
+func (f *inputFinder) findShared(spec *job.Spec, template *job.Template) ([]job.File, error) {
+	inputs := template.Shared()
+	if script := spec.Script(); script != "" {
+		// A job without files may name a program that only the nodes have.
+		if info, err := os.Stat(filepath.Join(f.dir, script)); err == nil && !info.IsDir() || err != nil && spec.Private() {
+			inputs = append(inputs, job.Input{Path: path.Clean(script)})
+		}
+	}
+	files, err := f.find(inputs)
+	f.shared = f.seen
+	return files, err
+}
+
+// find returns the files of inputs, each once, with sizes and without content.
+func (f *inputFinder) find(inputs []job.Input) ([]job.File, error) {
+	f.files, f.seen = nil, map[string]bool{}
+	for _, input := range inputs {
+		if err := f.visit(input.Path, nil); err != nil {
+			return nil, err
+		}
+	}
+	return f.files, nil
+}
+
+func (f *inputFinder) visit(name string, above []fs.FileInfo) error {
+	if f.shared[name] || f.seen[name] {
+		return nil
+	}
+	f.seen[name] = true
+	source := filepath.Join(f.dir, name)
+	info, err := os.Stat(source)
+	if err == nil {
+		err = unix.Access(source, unix.R_OK)
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("input %q does not exist; its path counts from %s", name, f.dir)
+	case err != nil:
+		return fmt.Errorf("input %q: %w", name, bare(err))
+	case info.IsDir():
+		return f.visitDir(name, info, above)
+	case !info.Mode().IsRegular():
+		return fmt.Errorf("input %q is neither a file nor a directory; save what it gives to a file", name)
+	}
+	f.files = append(f.files, job.File{Path: name, Content: job.Ref{Size: info.Size()}, Executable: info.Mode()&0o100 != 0})
+	_, err = fmt.Fprintf(f.digest, "%s\x00%d %d %d\n", name, info.Size(), info.ModTime().UnixNano(), info.Mode())
+	return err
+}
+
+func (f *inputFinder) visitDir(name string, info fs.FileInfo, above []fs.FileInfo) error {
+	if slices.ContainsFunc(above, func(other fs.FileInfo) bool { return os.SameFile(info, other) }) {
+		return fmt.Errorf("input %q links to a directory that holds it; remove the link, or name the files", name)
+	}
+	entries, err := os.ReadDir(filepath.Join(f.dir, name))
+	if err != nil {
+		return fmt.Errorf("input %q: %w", name, bare(err))
+	}
+	if len(entries) == 0 && name != "." {
+		f.files = append(f.files, job.File{Path: name, Dir: true})
+	}
+	for _, entry := range entries {
+		if err := f.visit(path.Join(name, entry.Name()), append(above, info)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,102 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/sinope-grid/sinope/internal/api"
+)
+
+// logPoll is the pause between two looks at a task that is being followed.
+const logPoll = 150 * time.Millisecond
+
+// LogOptions choose what [Client.Logs] writes.
+type LogOptions struct {
+	// Stderr chooses standard error in place of standard output.
+	Stderr bool
+	// Follow goes on until the task has finished. If another attempt starts
+	// meanwhile, its output comes after that of the one before.
+	Follow bool
+	// Offset is the number of bytes to leave out at the start of each task's output.
+	Offset int64
+}
+
+// Logs writes what the running or latest attempt of a task has printed. If task
+// is 0 it writes that of all the job's tasks, one after another by number.
+func (c *Client) Logs(ctx context.Context, w io.Writer, id, task int, opts LogOptions) error {
+	id, err := c.resolve(ctx, id)
+	if err != nil {
+		return err
+	}
+	if task != 0 {
+		return c.tail(ctx, w, id, task, opts)
+	}
+	for t, err := range c.Tasks(ctx, id, "") {
+		stored := t.Stdout
+		if opts.Stderr {
+			stored = t.Stderr
+		}
+		switch {
+		case err != nil:
+		case t.State.Finished() && stored.Size > opts.Offset:
+			stored.Offset, stored.Size = stored.Offset+opts.Offset, stored.Size-opts.Offset
+			err = c.Copy(ctx, w, stored)
+		case !t.State.Finished() && (opts.Follow || t.Attempts > 0):
+			err = c.tail(ctx, w, id, t.Task, opts)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// tail reads a task's output from the broker, which has it while the task runs too.
+func (c *Client) tail(ctx context.Context, w io.Writer, id, task int, opts LogOptions) error {
+	stream := "stdout"
+	if opts.Stderr {
+		stream = "stderr"
+	}
+	log := logReader{w: w, offset: opts.Offset}
+	for {
+		err := c.try(ctx, func(addr string) error {
+			return c.send(ctx, addr, get(fmt.Sprintf("%s/%s?offset=%d", taskPath(id, task), stream, log.offset)), log.read)
+		})
+		switch {
+		case err != nil:
+			return err
+		case log.restarted:
+		case log.finished || !opts.Follow:
+			return nil
+		default:
+			if err := sleep(ctx, logPoll); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// logReader remembers how far one task's output has been written.
+type logReader struct {
+	w       io.Writer
+	attempt string
+	offset  int64
+	// restarted says that the last answer was of a new attempt, from the wrong offset.
+	restarted, finished bool
+}
+
+func (l *logReader) read(resp *http.Response) error {
+	attempt := resp.Header.Get(api.AttemptHeader)
+	l.restarted = l.attempt != "" && l.attempt != attempt && l.offset > 0
+	l.attempt, l.finished = attempt, State(resp.Header.Get(api.StateHeader)).Finished()
+	if l.restarted {
+		l.offset = 0
+		return nil
+	}
+	n, err := io.Copy(l.w, resp.Body)
+	l.offset += n
+	return err
+}

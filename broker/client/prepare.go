@@ -1,0 +1,195 @@
+package client
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"hash"
+	"io"
+	"iter"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/codec"
+	"github.com/sinope-grid/sinope/internal/rows"
+)
+
+// Prepared is a job that has been read and checked, and is ready to submit.
+type Prepared struct {
+	spec     job.Spec
+	template *job.Template
+	count    int
+	shared   []job.File
+	// spool holds the rows, whose files have no content yet. It stays empty for
+	// a job whose spec says all there is to know of them.
+	spool  spool
+	digest hash.Hash
+}
+
+// Prepare reads a job's rows and checks all that can be checked without a grid,
+// its input files included. A source named "-" reads stdin. An empty Dir or
+// User is filled in with the current one. The result must be closed.
+func Prepare(spec job.Spec, stdin io.Reader) (*Prepared, error) {
+	p := &Prepared{spec: spec, digest: sha256.New()}
+	if err := p.prepare(stdin); err != nil {
+		p.Close()
+		return nil, marked(ErrInvalid, err)
+	}
+	return p, nil
+}
+
+// Len returns the number of tasks.
+func (p *Prepared) Len() int { return p.count }
+
+// Fingerprint is equal for two jobs that have the same spec and rows, deadlines
+// aside, and whose inputs have the same sizes and times of change. As the key
+// of a submit, it finds again a job that is already there.
+func (p *Prepared) Fingerprint() string { return hex.EncodeToString(p.digest.Sum(nil)[:16]) }
+
+// Tasks yields what each task would run. An error is the last thing that it yields.
+func (p *Prepared) Tasks() iter.Seq2[job.Task, error] {
+	return func(yield func(job.Task, error) bool) {
+		source, number := p.spool.rows(), 0
+		if p.implicit() {
+			source = p.spec.Rows(nil, time.Time{})
+		}
+		for row, err := range source {
+			var task job.Task
+			if number++; err == nil {
+				task, err = p.template.Task(number, row)
+			}
+			if !yield(task, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// Close frees the temporary file that holds a long list of rows.
+func (p *Prepared) Close() { p.spool.close() }
+
+// implicit reports whether the grid can make the rows from the spec alone.
+func (p *Prepared) implicit() bool {
+	return !p.ownInputs() && p.spec.EachLine+p.spec.Table+p.spec.Commands == ""
+}
+
+// ownInputs reports whether tasks have inputs that they do not all share.
+func (p *Prepared) ownInputs() bool { return len(p.spec.Each)+len(p.spec.In) > 0 }
+
+func (p *Prepared) prepare(stdin io.Reader) error {
+	if err := p.locate(); err != nil {
+		return err
+	}
+	if err := p.spec.Validate(); err != nil {
+		return err
+	}
+	// A table names its columns just before its first row.
+	next, stop := iter.Pull2(p.spec.Rows(stdin, time.Now()))
+	defer stop()
+	row, err, more := next()
+	if err != nil {
+		return err
+	}
+	if p.template, err = p.spec.Compile(); err != nil {
+		return err
+	}
+	timeless := p.spec
+	timeless.Deadline = 0
+	if err := codec.WriteFrame(p.digest, timeless); err != nil {
+		return err
+	}
+	inputs := &inputFinder{dir: p.spec.Dir, digest: p.digest}
+	if p.shared, err = inputs.findShared(&p.spec, p.template); err != nil {
+		return err
+	}
+	if p.implicit() && p.spec.Array != "" && len(p.spec.Out) == 0 {
+		return p.checkArray()
+	}
+	return p.checkRows(inputs, func(yield func(job.Row, error) bool) {
+		for more && yield(row, err) {
+			row, err, more = next()
+		}
+	})
+}
+
+// locate fills in where the job comes from. Dir holds no links afterwards, so
+// that ".." means in it what it means to the system.
+func (p *Prepared) locate() error {
+	p.spec.User = cmp.Or(p.spec.User, currentUser())
+	dir, err := filepath.Abs(p.spec.Dir)
+	if err == nil {
+		p.spec.Dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err != nil {
+		return fmt.Errorf("the job's directory: %w", err)
+	}
+	return nil
+}
+
+func currentUser() string {
+	if current, err := user.Current(); err == nil {
+		return current.Username
+	}
+	return cmp.Or(os.Getenv("USER"), strconv.Itoa(os.Getuid()))
+}
+
+// checkArray looks only at the ends, since tasks that differ in a number and
+// write no outputs cannot clash.
+func (p *Prepared) checkArray() error {
+	array, err := job.ParseArray(p.spec.Array)
+	if err != nil {
+		return err
+	}
+	p.count = array.Len()
+	_, err = p.template.Check(func(yield func(job.Row, error) bool) {
+		_ = yield(array.Row(0), nil) && yield(array.Row(p.count-1), nil)
+	})
+	return err
+}
+
+// checkRows finds each row's inputs, checks the rows together, and spools them.
+func (p *Prepared) checkRows(inputs *inputFinder, source iter.Seq2[job.Row, error]) (err error) {
+	pages := rows.Writer{Emit: p.spool.add}
+	number := 0
+	keep := func(row *job.Row) error {
+		if p.ownInputs() {
+			task, err := p.template.Task(number, *row)
+			if err != nil {
+				return err
+			}
+			if row.Files, err = inputs.find(task.Inputs); err != nil {
+				return fmt.Errorf("task %d: %w", number, err)
+			}
+		}
+		p.noteRow(row)
+		return pages.Add(*row)
+	}
+	p.count, err = p.template.Check(func(yield func(job.Row, error) bool) {
+		for row, err := range source {
+			if number++; err == nil && !p.implicit() {
+				err = keep(&row)
+			}
+			if !yield(row, err) {
+				return
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return pages.Flush()
+}
+
+// noteRow adds a row to the fingerprint. Its values hold all that a table says of it.
+func (p *Prepared) noteRow(row *job.Row) {
+	text := make([]byte, 0, 128)
+	for _, value := range row.Values {
+		text = append(append(text, value...), 0)
+	}
+	p.digest.Write(append(text, '\n'))
+}

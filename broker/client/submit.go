@@ -1,0 +1,124 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/api"
+	"github.com/sinope-grid/sinope/internal/rows"
+)
+
+// inlineRows is the size of the largest page whose rows go in the request itself.
+const inlineRows = 16 << 10
+
+// Submit sends a job and its files to the grid, and returns once they are safe
+// there. If the grid already has a job under the key, Submit returns that one.
+// An empty key stands for a new, random one.
+//
+// If the error is an [*UnknownOutcomeError] the job may have been accepted.
+// After any other, it was not.
+func (c *Client) Submit(ctx context.Context, p *Prepared, key string) (Status, error) {
+	s := submission{client: c, job: p, key: cmp.Or(key, strings.ToLower(rand.Text()))}
+	err := c.try(ctx, func(addr string) error { return s.offer(ctx, addr) })
+	if err != nil && s.doubt {
+		err = &UnknownOutcomeError{s.key, err}
+	}
+	return s.status, err
+}
+
+// submission is one job on its way, perhaps through several brokers.
+type submission struct {
+	client *Client
+	job    *Prepared
+	key    string
+
+	// body is nil until the files have reached some broker.
+	body   *api.Submit
+	status Status
+	// doubt says that a request went unanswered, and so may have been granted.
+	doubt bool
+}
+
+// offer submits through one broker. After a move it asks before it uploads
+// again, since the job may have got through.
+func (s *submission) offer(ctx context.Context, addr string) error {
+	if s.body != nil {
+		if err := s.propose(ctx, addr); !errors.Is(err, errMissingBlob) {
+			return err
+		}
+	}
+	body, err := s.upload(ctx, addr)
+	if err != nil {
+		return err
+	}
+	s.body = body
+	if err = s.propose(ctx, addr); errors.Is(err, errMissingBlob) {
+		return marked(errFault, err)
+	}
+	return err
+}
+
+func (s *submission) propose(ctx context.Context, addr string) (err error) {
+	s.body.Sent = job.TimeOf(time.Now())
+	s.status, err = postTo[Status](ctx, s.client, addr, "/v1/jobs", s.body)
+	if ctx.Err() != nil || errors.Is(err, errFault) && !errors.Is(err, errUnsent) {
+		s.doubt = true
+	}
+	return err
+}
+
+// upload stores the job's files and rows on one broker.
+func (s *submission) upload(ctx context.Context, addr string) (*api.Submit, error) {
+	body := &api.Submit{Key: s.key, Spec: s.job.spec}
+	up := newUploader(s.client, addr, s.job.spec.Dir)
+	addPage := func(page []byte) error {
+		if len(page) <= inlineRows && body.Pages == nil {
+			var err error
+			body.Rows, err = collect((&spool{first: page}).rows())
+			return err
+		}
+		hash, err := up.putBytes(ctx, page)
+		body.Pages = append(body.Pages, hash)
+		return err
+	}
+	err := up.add(ctx, s.job.shared, func(files []job.File) error { body.Shared = files; return nil })
+	if err != nil {
+		return nil, err
+	}
+	if s.job.ownInputs() {
+		return body, s.uploadRows(ctx, up, &rows.Writer{Emit: addPage})
+	}
+	for page, err := range s.job.spool.pages() {
+		if err == nil {
+			err = addPage(page)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return body, up.flush(ctx)
+}
+
+// uploadRows stores each row's files, and writes the row again with their content.
+func (s *submission) uploadRows(ctx context.Context, up *uploader, pages *rows.Writer) error {
+	for row, err := range s.job.spool.rows() {
+		if err == nil {
+			err = up.add(ctx, row.Files, func(files []job.File) error {
+				row.Files = files
+				return pages.Add(row)
+			})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := up.flush(ctx); err != nil {
+		return err
+	}
+	return pages.Flush()
+}

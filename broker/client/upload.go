@@ -1,0 +1,187 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/api"
+)
+
+const (
+	// Files under smallFile share a blob, which is closed at packSize.
+	smallFile = 256 << 10
+	packSize  = 4 << 20
+	// maxWaiting bounds the files whose rows are held back for the open pack.
+	maxWaiting = 20_000
+)
+
+// uploader stores files on one broker, each once.
+type uploader struct {
+	client    *Client
+	addr, dir string
+	// stored is keyed by a hash of the path, which takes less room than most paths.
+	stored map[[16]byte]place
+
+	pack     []byte
+	packHash *job.Hash
+	// waiting is called once the open pack's hash is known.
+	waiting      []func() error
+	waitingFiles int
+}
+
+// place is a job.Ref whose blob may have no name yet.
+type place struct {
+	blob         *job.Hash
+	offset, size int64
+}
+
+func newUploader(c *Client, addr, dir string) *uploader {
+	return &uploader{client: c, addr: addr, dir: dir, stored: map[[16]byte]place{}, packHash: new(job.Hash)}
+}
+
+// add stores files, and gives done a copy of them with their content. That is
+// at the next flush at the latest, and in the order of the calls.
+func (u *uploader) add(ctx context.Context, files []job.File, done func([]job.File) error) error {
+	places := make([]place, len(files))
+	for i, file := range files {
+		if file.Dir {
+			continue
+		}
+		var err error
+		if places[i], err = u.store(ctx, file); err != nil {
+			return err
+		}
+	}
+	u.waiting = append(u.waiting, func() error {
+		files := slices.Clone(files)
+		for i, at := range places {
+			if at.size > 0 {
+				files[i].Content = job.Ref{Blob: *at.blob, Offset: at.offset, Size: at.size}
+			}
+		}
+		return done(files)
+	})
+	if u.waitingFiles += 1 + len(files); u.waitingFiles >= maxWaiting {
+		return u.flush(ctx)
+	}
+	return nil
+}
+
+// flush sends the open pack.
+func (u *uploader) flush(ctx context.Context) (err error) {
+	if len(u.pack) > 0 {
+		if *u.packHash, err = u.putBytes(ctx, u.pack); err != nil {
+			return err
+		}
+		u.pack, u.packHash = u.pack[:0], new(job.Hash)
+	}
+	for _, done := range u.waiting {
+		if err := done(); err != nil {
+			return err
+		}
+	}
+	u.waiting, u.waitingFiles = nil, 0
+	return nil
+}
+
+func (u *uploader) store(ctx context.Context, file job.File) (place, error) {
+	sum := sha256.Sum256([]byte(file.Path))
+	key := [16]byte(sum[:])
+	if at, found := u.stored[key]; found {
+		return at, nil
+	}
+	if len(u.pack) >= packSize {
+		if err := u.flush(ctx); err != nil {
+			return place{}, err
+		}
+	}
+	source, err := openInput(u.dir, file)
+	if err != nil {
+		return place{}, err
+	}
+	defer source.file.Close()
+	at := place{u.packHash, int64(len(u.pack)), file.Content.Size}
+	if at.size < smallFile {
+		u.pack = slices.Grow(u.pack, int(at.size))[:at.offset+at.size]
+		_, err = io.ReadFull(source, u.pack[at.offset:])
+	} else {
+		at.blob, at.offset = new(job.Hash), 0
+		*at.blob, err = u.put(ctx, source, at.size)
+	}
+	if err == nil {
+		err = source.unchanged()
+	}
+	u.stored[key] = at
+	return at, err
+}
+
+func (u *uploader) putBytes(ctx context.Context, data []byte) (job.Hash, error) {
+	return u.put(ctx, bytes.NewReader(data), int64(len(data)))
+}
+
+// put streams a blob, and checks that the broker has what was sent.
+func (u *uploader) put(ctx context.Context, r io.Reader, size int64) (job.Hash, error) {
+	sum := sha256.New()
+	body := io.TeeReader(io.LimitReader(r, size), sum)
+	stored, err := exchange[api.Stored](ctx, u.client, u.addr,
+		request{http.MethodPost, "/v1/blobs", body, size, "application/octet-stream"})
+	if err == nil && (stored.Size != size || stored.Blob != job.Hash(sum.Sum(nil))) {
+		err = markedf(errFault, "it stored other bytes than were sent")
+	}
+	return stored.Blob, err
+}
+
+// input is a file that is being sent. Nobody reads it beyond its known size, so
+// its end is an error.
+type input struct {
+	file   *os.File
+	want   job.File
+	opened fs.FileInfo
+}
+
+func openInput(dir string, want job.File) (*input, error) {
+	in := &input{want: want}
+	var err error
+	if in.file, err = os.Open(filepath.Join(dir, want.Path)); err != nil {
+		return nil, in.failure(err)
+	}
+	if in.opened, err = in.file.Stat(); err != nil {
+		in.file.Close()
+		return nil, in.failure(err)
+	}
+	return in, nil
+}
+
+func (in *input) Read(p []byte) (int, error) {
+	n, err := in.file.Read(p)
+	if errors.Is(err, io.EOF) {
+		err = errChanged
+	}
+	return n, in.failure(err)
+}
+
+var errChanged = errors.New("it changed during the submit; submit again once nothing writes to it")
+
+func (in *input) unchanged() error {
+	now, err := in.file.Stat()
+	if err == nil && (now.Size() != in.want.Content.Size || !now.ModTime().Equal(in.opened.ModTime())) {
+		err = errChanged
+	}
+	return in.failure(err)
+}
+
+func (in *input) failure(err error) error {
+	if err == nil {
+		return nil
+	}
+	return markedf(ErrInvalid, "input %q: %w", in.want.Path, bare(err))
+}
