@@ -32,7 +32,7 @@ type Config struct {
 }
 
 func (c Config) withDefaults() (Config, error) {
-	population := tunePop
+	population := 8
 	if c.Classic {
 		population = 50
 	}
@@ -49,5 +49,3 @@ func (c Config) withDefaults() (Config, error) {
 	}
 	return c, nil
 }
-
-var tunePop = 8

@@ -37,7 +37,7 @@ func (g *groundwork) prepare(ctx context.Context, effort int) {
 	g.floor.span = max(g.floor.span, m.bound)
 	if g.prepared = m.settled(); g.prepared {
 		priced := newGreedy(m.Problem, m.prices)
-		g.seeds = append(g.seeds, priced.place(priced.longestFirst, thrift*thrift*thrift))
+		g.seeds = append(g.seeds, priced.place(thrift*thrift*thrift))
 	}
 }
 

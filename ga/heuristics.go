@@ -1,7 +1,6 @@
 package ga
 
 import (
-	"cmp"
 	"math"
 	"slices"
 )
@@ -100,8 +99,11 @@ func (p *Problem) tasksBy(key []float64) []int {
 
 // orderBy compares a with b, and returns tie if they are equal.
 func orderBy(a, b float64, tie int) int {
-	if a == b {
-		return tie
+	if a < b {
+		return -1
 	}
-	return cmp.Compare(a, b)
+	if a > b {
+		return 1
+	}
+	return tie
 }

@@ -14,12 +14,12 @@ const (
 	// A market trades in stages, and halves its blur after each.
 	firstBlur    = 0.5
 	marketStages = 10
-)
+	stageRounds  = 30
 
-var (
-	stageRounds = 30
-	momentum    = 0.8
-	priceStep   = 0.5
+	// A round moves a price by priceStep of the blur at most, plus momentum
+	// times its last move.
+	priceStep = 0.75
+	momentum  = 0.85
 )
 
 // speeds estimates how fast each processor is, from 0 to 1. If processors
@@ -78,6 +78,7 @@ type market struct {
 	round        int
 	blur         float64
 	trial, drift []float64
+	listed       []float64 // the prices when the offers were listed
 	demand       []float64
 	offers       []offer // task by task, those worth a look in this stage
 	ends         []int   // where each task's offers end
@@ -108,7 +109,7 @@ func (m *market) settled() bool { return m.round == marketStages*stageRounds }
 // offers have been weighed, or ctx ends.
 func (m *market) settle(ctx context.Context, effort int) {
 	for ; effort > 0 && !m.settled() && !expired(ctx); effort -= len(m.offers) {
-		if m.round%stageRounds == 0 {
+		if m.round%stageRounds == 0 || m.strayed() {
 			m.shortlist()
 		}
 		m.adjust(m.weighDemand())
@@ -122,12 +123,25 @@ func (m *market) settle(ctx context.Context, effort int) {
 	}
 }
 
-// shortlist drops the offers that this stage's price changes will not revive.
+// leeway is the factor by which prices may move apart before the shortlist
+// could lack an offer.
+func (m *market) leeway() float64 { return 1.02 + m.blur }
+
+func (m *market) strayed() bool {
+	least, most := math.Inf(1), 0.0
+	for j, price := range m.trial {
+		least, most = min(least, price/m.listed[j]), max(most, price/m.listed[j])
+	}
+	return most > mul(least, m.leeway())
+}
+
+// shortlist drops the offers that only a large change of prices would revive.
 func (m *market) shortlist() {
+	m.listed = append(m.listed[:0], m.trial...)
 	m.offers, m.ends = m.offers[:0], m.ends[:0]
 	for t := range m.Tasks {
 		row := m.row(t)
-		limit := mul(leastCost(row, m.trial), 1.02+mul(3, m.blur))
+		limit := mul(leastCost(row, m.trial), mul(1+m.blur, m.leeway()))
 		for j, time := range row {
 			if mul(time, m.trial[j]) <= limit {
 				m.offers = append(m.offers, offer{j, time})

@@ -1,9 +1,6 @@
 package ga
 
-import (
-	"math"
-	"math/bits"
-)
+import "math/bits"
 
 // rounding is the relative error allowed for in a sum of times.
 const rounding = 1e-12
@@ -12,8 +9,8 @@ const rounding = 1e-12
 // product with a later sum, and one seed would give two schedules.
 func mul(a, b float64) float64 { return float64(a * b) }
 
-// random is the SplitMix64 generator. It inlines into the local search, and
-// its sequence cannot change with the Go release.
+// random is the SplitMix64 generator, whose sequence cannot change with the Go
+// release.
 type random struct{ state uint64 }
 
 func (r *random) bits() uint64 {
@@ -30,13 +27,9 @@ func (r *random) below(n int) int {
 	return int(high)
 }
 
+// stretch returns where a random run of n out of length things starts. It
+// overshoots both ends, or the things there would seldom get a turn.
+func (r *random) stretch(length, n int) int { return min(max(r.below(length+n)-n, 0), length-n) }
+
 // fraction returns a number in [0, 1).
 func (r *random) fraction() float64 { return mul(float64(int64(r.bits()>>11)), 0x1p-53) }
-
-// halvings returns a number that exceeds x with a chance of about 2^-x. It
-// reads the logarithm off a float's bits, as math.Log differs by architecture.
-func (r *random) halvings() float64 {
-	const log2Of2To53 = (1023 + 53) << 52
-	u := float64(int64(r.bits()>>11) + 1)
-	return mul(float64(int64(log2Of2To53-math.Float64bits(u))), 0x1p-52)
-}

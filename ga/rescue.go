@@ -6,7 +6,7 @@ import (
 )
 
 // rescueEffort is how many queue entries a rescue may visit for each task.
-const rescueEffort = 200
+const rescueEffort = 800
 
 // A rescuer is the local search for deadlines. It moves and swaps tasks at
 // random, and keeps each change that leaves the two queues no worse.
@@ -27,14 +27,15 @@ func (r *rescuer) rescue(ctx context.Context, on []int) {
 	for j, queue := range r.queues {
 		r.scores[j] = r.rate(queue, j)
 	}
-	for effort, tries := rescueEffort*r.Tasks, 1; effort > 0; tries++ {
-		if tries%256 == 0 && expired(ctx) {
+	r.visits = 0
+	for tries := 1; r.visits < rescueEffort*r.Tasks; tries++ {
+		if tries%64 == 0 && expired(ctx) {
 			return
 		}
 		t, b := r.pickTask(on), r.random.below(r.Processors)
-		effort -= 4
+		r.visits += 8
 		if a := on[t]; a != b && r.allowed(t, b) {
-			effort -= len(r.queues[a]) + len(r.queues[b])
+			r.visits += 16 + len(r.queues[a]) + len(r.queues[b])
 			r.try(on, t, b)
 		}
 	}

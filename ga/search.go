@@ -7,13 +7,13 @@ import "context"
 type localSearch struct {
 	*sequencer
 	random    *random
-	annealer  *annealer
+	balancer  *balancer
 	rescuer   *rescuer // nil if no task has a deadline
 	placement []int
 }
 
 func newLocalSearch(p *Problem, r *random) *localSearch {
-	s := &localSearch{sequencer: newSequencer(p), random: r, annealer: newAnnealer(p, r), placement: make([]int, p.Tasks)}
+	s := &localSearch{sequencer: newSequencer(p), random: r, balancer: newBalancer(p, r), placement: make([]int, p.Tasks)}
 	if p.countDeadlines() > 0 {
 		s.rescuer = newRescuer(s.sequencer, r)
 	}
@@ -23,10 +23,10 @@ func newLocalSearch(p *Problem, r *random) *localSearch {
 // improve searches around the genes, given the best score so far.
 func (s *localSearch) improve(ctx context.Context, genes []Gene, ground *groundwork, record score) {
 	on := s.read(genes)
-	// The annealer is blind to deadlines. Where they are loose it does all
+	// The balancer is blind to deadlines. Where they are loose it does all
 	// the work, and where they are tight it undoes the rescuer's.
 	if s.rescuer == nil || s.random.below(2) == 0 {
-		s.annealer.shorten(ctx, on, ground, record.span)
+		s.balancer.shorten(ctx, on, ground, record.span)
 	}
 	if s.rescuer != nil {
 		s.rescuer.rescue(ctx, on)

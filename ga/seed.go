@@ -14,24 +14,28 @@ func Seed(p *Problem) Schedule {
 
 // seeds returns each greedy placement, and the schedule of the best.
 func (p *Problem) seeds(speeds []float64) ([][]int, Schedule) {
-	g := newGreedy(p, speeds)
-	placements := [][]int{g.place(g.longestFirst, 0)}
-	if !p.related(speeds) {
-		placements = append(placements, g.place(g.longestFirst, thrift))
-	}
-	if p.countDeadlines() > 0 {
-		placements = append(placements, g.placeByDeadline(g.longestFirst), g.placeByDeadline(g.shortestFirst()))
-	}
 	var (
-		best      []Gene
-		bestScore score
+		placements [][]int
+		best       []Gene
+		bestScore  score
 	)
-	order, finish := newSequencer(p), make([]float64, p.Processors)
-	for i, on := range placements {
+	g, order, finish := newGreedy(p, speeds), newSequencer(p), make([]float64, p.Processors)
+	try := func(on []int) {
 		genes := order.genes(on)
-		if s := p.run(genes, finish); i == 0 || s.better(bestScore) {
+		if s := p.run(genes, finish); placements == nil || s.better(bestScore) {
 			best, bestScore = genes, s
 		}
+		placements = append(placements, on)
+	}
+	try(g.place(0))
+	if !p.related(speeds) {
+		try(g.place(thrift))
+	}
+	if bestScore.missed > 0 {
+		try(g.placeByDeadline(g.byDeadline(-1), g.soonest))
+	}
+	if bestScore.missed > 0 {
+		try(g.placeByDeadline(g.byDeadline(1), g.slowestOnTime))
 	}
 	return placements, p.schedule(best)
 }
@@ -58,13 +62,11 @@ func newGreedy(p *Problem, prices []float64) greedy {
 	return g
 }
 
-func (g greedy) shortestFirst() []int { return g.tasksBy(g.size) }
-
-// place puts each task in turn where it finishes first, counting the time
-// wasted on an ill-suited processor the given number of times more.
-func (g greedy) place(tasks []int, wasteWeight float64) []int {
+// place puts each task, longest first, where it finishes first. It counts the
+// time wasted on an ill-suited processor the given number of times more.
+func (g greedy) place(wasteWeight float64) []int {
 	on, finish := make([]int, g.Tasks), g.readyTimes()
-	for _, t := range tasks {
+	for _, t := range g.longestFirst {
 		on[t] = g.choose(t, finish, wasteWeight)
 		finish[on[t]] += g.time(t, on[t])
 	}
@@ -85,31 +87,52 @@ func (g greedy) choose(t int, finish []float64, wasteWeight float64) int {
 	return best
 }
 
-// placeByDeadline takes the tasks by deadline, and otherwise in the given
-// order. A task that would be late waits until the others have had their
-// chance, and those without a deadline come last.
-func (g greedy) placeByDeadline(tasks []int) []int {
-	tasks = slices.Clone(tasks)
-	slices.SortStableFunc(tasks, func(a, b int) int { return orderBy(g.deadline(a), g.deadline(b), 0) })
+func (g greedy) soonest(t int, finish []float64) int { return g.choose(t, finish, 0) }
+
+// slowestOnTime keeps the fast processors for the tasks that need them. If
+// task t would be late everywhere, any processor may be returned.
+func (g greedy) slowestOnTime(t int, finish []float64) int {
+	best, lowest, deadline := 0, math.Inf(1), g.deadline(t)
+	for j, time := range g.row(t) {
+		if g.prices[j] < lowest && finish[j]+time <= deadline {
+			best, lowest = j, g.prices[j]
+		}
+	}
+	return best
+}
+
+// byDeadline returns the tasks that have deadlines, earliest first, and then
+// by size times sign.
+func (g greedy) byDeadline(sign float64) []int {
+	tasks := slices.DeleteFunc(g.taskNumbers(), func(t int) bool { return !g.hasDeadline(t) })
+	slices.SortFunc(tasks, func(a, b int) int {
+		return orderBy(g.Deadlines[a], g.Deadlines[b], orderBy(sign*g.size[a], sign*g.size[b], a-b))
+	})
+	return tasks
+}
+
+// placeByDeadline puts each of the tasks where choose says, unless it would be
+// late there. The late follow, shortest first, and then those with no deadline.
+func (g greedy) placeByDeadline(tasks []int, choose func(t int, finish []float64) int) []int {
 	on, finish := make([]int, g.Tasks), g.readyTimes()
 	placed := make([]bool, g.Tasks)
 	put := func(t, j int) {
 		on[t], placed[t] = j, true
 		finish[j] += g.time(t, j)
 	}
-	for _, t := range tasks[:g.countDeadlines()] {
-		if j := g.choose(t, finish, 0); finish[j]+g.time(t, j) <= g.deadline(t) {
+	for _, t := range tasks {
+		if j := choose(t, finish); finish[j]+g.time(t, j) <= g.deadline(t) {
 			put(t, j)
 		}
 	}
-	for _, t := range g.shortestFirst() {
+	for _, t := range slices.Backward(g.longestFirst) {
 		if !placed[t] && g.hasDeadline(t) {
-			put(t, g.choose(t, finish, 0))
+			put(t, g.soonest(t, finish))
 		}
 	}
 	for _, t := range g.longestFirst {
 		if !placed[t] {
-			put(t, g.choose(t, finish, 0))
+			put(t, g.soonest(t, finish))
 		}
 	}
 	return on

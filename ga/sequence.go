@@ -28,7 +28,8 @@ func byUrgency(a, b entry) int {
 // has only to choose the processors. It holds scratch space.
 type sequencer struct {
 	*Problem
-	exact bool
+	exact  bool
+	visits int // entries looked at so far, as a measure of effort
 
 	queues                [][]entry
 	onTime, late, ordered []entry
@@ -84,12 +85,14 @@ func (s *sequencer) order(queue []entry, start float64) ([]entry, delay) {
 	for len(queue) > 0 && math.IsInf(queue[len(queue)-1].deadline, 1) {
 		queue = queue[:len(queue)-1]
 	}
+	s.visits += len(queue)
 	if d := delayOf(queue, start); d.missed == 0 || len(queue) == 1 {
 		return queue, d
 	}
 	s.ordered = append(s.ordered[:0], queue...)
 	if s.exact {
 		s.orderExactly(queue, start)
+		s.visits += len(queue) << len(queue)
 	} else {
 		s.interleave(s.splitLate(queue, start))
 	}
@@ -117,6 +120,7 @@ func (s *sequencer) splitLate(queue []entry, start float64) float64 {
 		if start += e.time; start <= e.deadline {
 			continue
 		}
+		s.visits += 16 + len(s.onTime)/2 // it is sorted later, too
 		longest := len(s.onTime) - 1
 		for i, kept := range s.onTime {
 			if kept.time > s.onTime[longest].time {
