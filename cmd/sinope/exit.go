@@ -1,6 +1,16 @@
 package main
 
-import "fmt"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/sinope-grid/sinope/broker/client"
+)
 
 // The exit codes, as docs/reference.md lists them.
 const (
@@ -24,3 +34,49 @@ func (e *exitError) Unwrap() error { return e.err }
 func badInput(err error) error { return &exitError{exitUsage, err} }
 
 func badInputf(format string, args ...any) error { return badInput(fmt.Errorf(format, args...)) }
+
+// Causes that need no message. Their codes are those of a death by the signal.
+var (
+	errInterrupted = &exitError{128 + int(syscall.SIGINT), errors.New("interrupted")}
+	errPipeClosed  = &exitError{128 + int(syscall.SIGPIPE), errors.New("the output pipe has closed")}
+)
+
+// alreadySaid ends a command that has explained itself.
+func alreadySaid(code int) error { return &exitError{code, errSaid} }
+
+var errSaid = errors.New("see above")
+
+// exitCode prints err, if there is anything to say, and returns its code.
+func exitCode(stderr io.Writer, err error) int {
+	if err == nil {
+		return exitOK
+	}
+	if errors.Is(err, context.Canceled) {
+		err = errInterrupted
+	}
+	if !errors.Is(err, errSaid) && !errors.Is(err, errInterrupted) && !errors.Is(err, errPipeClosed) {
+		fmt.Fprintln(stderr, "sinope:", printableLines(err.Error()))
+	}
+	if exit, ok := errors.AsType[*exitError](err); ok {
+		return exit.code
+	}
+	switch {
+	case errors.Is(err, client.ErrUnreachable), errors.Is(err, client.ErrRefused):
+		return exitUnreachable
+	case errors.Is(err, client.ErrInvalid), errors.Is(err, client.ErrNotFound), errors.Is(err, client.ErrConflict):
+		return exitUsage
+	}
+	return exitFailed
+}
+
+// interruptible returns a context that ends at the first of these signals. A
+// second one ends the process.
+func interruptible(parent context.Context) (context.Context, context.CancelFunc) {
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(parent, signals...)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}

@@ -4,27 +4,41 @@
 package main
 
 import (
-	"errors"
-	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
+
+	"github.com/sinope-grid/sinope/internal/proc"
 )
 
-func main() { os.Exit(run()) }
+func main() {
+	proc.Main()
+	os.Exit(exitCode(os.Stderr, execute(newRootCommand())))
+}
 
-func run() int {
-	root := &cobra.Command{Use: "sinope", SilenceUsage: true, SilenceErrors: true}
-	root.AddCommand(
-	// one constructor a line
-	)
-	err := root.Execute()
-	if err == nil {
-		return exitOK
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "sinope",
+		Short: "Run batches of command-line tasks on a grid of machines that has no master",
+		Example: `  sinope run --each '*.tif' --out '{.}.png' -- convert {} {out}
+  sinope node &
+  sinope submit --wait --array 1-100 -- ./simulate {}`,
+		Version:       version(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
 	}
-	fmt.Fprintln(os.Stderr, "sinope:", err)
-	if exit, ok := errors.AsType[*exitError](err); ok {
-		return exit.code
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
 	}
-	return exitFailed
+	group("Run jobs:", newSubmitCommand(), newWaitCommand(), newFetchCommand())
+	group("Look:", newStatusCommand(), newJobsCommand(), newTasksCommand(), newLogsCommand(), newNodesCommand(), newRoundsCommand())
+	group("Act:", newCancelCommand(), newRetryCommand(), newForgetCommand())
+	group("Keep a grid:", newTokenCommand())
+	group("Without a grid:", newImageCommand(), newVersionCommand())
+	root.SetFlagErrorFunc(explainFlagError)
+	return root
 }

@@ -1,0 +1,155 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/api"
+	"github.com/sinope-grid/sinope/internal/trust"
+)
+
+// gridFlags say how a command finds its grid.
+type gridFlags struct{ dir, addr, tokenFile string }
+
+// gridCommand gives cmd the flags that find a grid, and has it run with a
+// client of that grid.
+func gridCommand(cmd *cobra.Command, run func(*client.Client) error) *cobra.Command {
+	var f gridFlags
+	f.add(cmd.Flags())
+	cmd.RunE = func(*cobra.Command, []string) error {
+		c, err := f.connect()
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		return run(c)
+	}
+	return cmd
+}
+
+// targetCommand is gridCommand for a command whose argument is a job or, if its
+// Use says so, a task. Without the argument the target is zero.
+func targetCommand(cmd *cobra.Command, run func(*client.Client, target) error) *cobra.Command {
+	var t target
+	cmd.PreRunE = func(_ *cobra.Command, args []string) (err error) {
+		switch {
+		case len(args) == 0:
+		case strings.Contains(cmd.Use, ".TASK"):
+			t, err = parseTarget(args[0])
+		default:
+			t.job, err = parseJob(args[0])
+		}
+		return err
+	}
+	return gridCommand(cmd, func(c *client.Client) error { return run(c, t) })
+}
+
+func (f *gridFlags) add(flags *pflag.FlagSet) {
+	flags.StringVar(&f.dir, "dir", "", "use the grid of the local node in `DIR` (SINOPE_DIR)")
+	flags.StringVar(&f.addr, "addr", "", "use the grid at `HOST:PORT[,…]` (SINOPE_ADDR)")
+	flags.StringVar(&f.tokenFile, "token-file", "", "read the token from `FILE` (or set SINOPE_TOKEN)")
+}
+
+// connect prefers flags to the environment, and an address to a directory.
+func (f *gridFlags) connect() (*client.Client, error) {
+	addr := f.addr
+	token, err := readToken(f.tokenFile)
+	if err != nil {
+		return nil, err
+	}
+	if f.dir == "" {
+		addr = cmp.Or(addr, os.Getenv("SINOPE_ADDR"))
+	} else if addr == "" && f.tokenFile == "" {
+		token = ""
+	}
+	dir := stateDir(f.dir)
+	if addr != "" {
+		if token == "" {
+			identity, err := trust.Load(dir)
+			if err != nil {
+				return nil, &exitError{exitUnreachable, errors.New(
+					"there is no token; set SINOPE_TOKEN or --token-file to what 'sinope token' prints on a node")}
+			}
+			token = identity.Token(trust.RoleFull).String()
+		}
+		return client.New(strings.Split(addr, ","), token)
+	}
+	if addrs, err := api.LoadBrokers(dir); err == nil && token != "" {
+		return client.New(addrs, token)
+	}
+	c, err := client.Local(dir)
+	if err != nil {
+		return nil, fmt.Errorf("%w; start one with 'sinope node', or name a grid with --dir, or with --addr and a token", err)
+	}
+	return c, nil
+}
+
+// hint returns the flags with which another command reaches the same grid.
+func (f *gridFlags) hint() string {
+	var text string
+	for _, flag := range [][2]string{{"dir", f.dir}, {"addr", f.addr}, {"token-file", f.tokenFile}} {
+		if flag[1] != "" {
+			text += " --" + flag[0] + " " + shellWord(flag[1])
+		}
+	}
+	return text
+}
+
+// stateDir returns the local node's directory.
+func stateDir(flag string) string {
+	if dir := cmp.Or(flag, os.Getenv("SINOPE_DIR")); dir != "" {
+		return dir
+	}
+	home, _ := os.UserHomeDir() // without a home, the path counts from here
+	return filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(home, ".local", "state")), "sinope")
+}
+
+// readToken returns the token in a file, or else that of the environment, or "".
+func readToken(file string) (string, error) {
+	if file == "" {
+		return strings.TrimSpace(os.Getenv("SINOPE_TOKEN")), nil
+	}
+	source, err := os.Open(file)
+	if err != nil {
+		return "", badInputf("--token-file: %w", err)
+	}
+	defer source.Close()
+	text, err := io.ReadAll(io.LimitReader(job.Text(source), 4096))
+	if err != nil {
+		return "", badInputf("--token-file: %w", err)
+	}
+	token := strings.TrimSpace(string(text))
+	if token == "" {
+		return "", badInputf("--token-file: %s is empty; fill it with what 'sinope token' prints on a node", file)
+	}
+	return token, nil
+}
+
+// patience is how long a command that follows a job goes on without a grid.
+type patience struct{ giveUp job.Duration }
+
+func (p *patience) add(flags *pflag.FlagSet) {
+	p.giveUp = job.Duration(time.Hour)
+	flags.Var(parsed(&p.giveUp, job.ParseDuration), "give-up", "give up after `TIME` without a grid (default 1h)")
+}
+
+func (p *patience) apply(c *client.Client, screen *progress) *client.Client {
+	return c.WithPatience(p.giveUp.Std(), func(err error) {
+		if err == nil {
+			screen.say("The grid answers again.")
+		} else {
+			screen.say("sinope: %v; trying again for up to %v", err, p.giveUp)
+		}
+	})
+}

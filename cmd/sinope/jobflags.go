@@ -1,0 +1,179 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/broker/job"
+)
+
+const jobSpecHelp = `A job is a YAML or JSON file, whose keys are the names of the flags and
+"command", or flags and then -- COMMAND. Flags override the file.
+
+Placeholders: {} the value, {.} without its extension, {/} its base name,
+{//} its directory, {/.} both, {#} the task's number, {out} the first output,
+and {COLUMN} a column of the table.`
+
+// addJobFlags adds a flag for each field of s, and leaves the fields as they are.
+func addJobFlags(flags *pflag.FlagSet, s *job.Spec) {
+	flags.SortFlags = false
+	flags.StringArrayVar(&s.Each, "each", s.Each, "a task for each file that matches `GLOB`, staged in")
+	flags.StringVar(&s.EachLine, "each-line", s.EachLine, "a task for each line of `FILE`; - is stdin")
+	flags.StringVar(&s.Array, "array", s.Array, "a task for each of `NUMBERS`: 1-100, 0-90:10, 1,3,5")
+	flags.StringVar(&s.Table, "table", s.Table, "a task for each row of the CSV `FILE`")
+	flags.StringVar(&s.Commands, "commands", s.Commands, "run each line of `FILE` as a shell command")
+	flags.BoolVarP(&s.NUL, "nul", "0", s.NUL, "lines end in NUL, as from find -print0")
+	flags.BoolVar(&s.Shell, "shell", s.Shell, "run the command under sh -c, with values quoted")
+	flags.StringArrayVar(&s.Env, "env", s.Env, "add `K=V` to each task's environment")
+
+	flags.StringArrayVar(&s.In, "in", s.In, "stage in each task's own `PATH`, with placeholders")
+	flags.StringArrayVar(&s.With, "with", s.With, "stage in `PATH` for all tasks")
+	flags.StringArrayVar(&s.Out, "out", s.Out, "each task writes `PATH`, which comes back")
+	flags.StringVar((*string)(&s.Keep), "keep", string(s.Keep), "`WHAT` to store besides: none, logs (default) or all")
+
+	flags.Var(parsed(&s.CPUs, parsePositive), "task-cpus", "each task takes `N` slots")
+	flags.Var(parsed(&s.Mem, job.ParseSize), "task-mem", "each task needs `SIZE` of memory, such as 2G")
+	flags.StringArrayVar(&s.Require, "require", s.Require, "run only on nodes with `K=V`: a label, site or node")
+
+	deadline := func(text string) (job.Time, error) { return job.ParseDeadline(text, time.Now()) }
+	flags.Var(parsed(&s.Estimate, job.ParseDuration), "estimate", "expect a task to take `TIME`, such as 90s")
+	flags.Var(parsed(&s.Deadline, deadline), "deadline", "finish by `WHEN`: 45m, 18:00 or a date")
+	flags.Var(parsed(&s.Timeout, job.ParseDuration), "timeout", "stop an attempt after `TIME`")
+
+	retries := func(text string) (*int, error) { n, err := parseWhole(text); return &n, err }
+	flags.Var(parsed(&s.Retries, retries), "retries", "retry a task `N` times (default: on 2 other nodes)")
+	flags.BoolVar(&s.AtMostOnce, "at-most-once", s.AtMostOnce, "never run a task again after its node is lost")
+	flags.Var(parsed(&s.MaxFails, parseWhole), "max-fails", "cancel the rest once `N` tasks have failed")
+
+	var policies []string
+	for _, policy := range job.Policies() {
+		policies = append(policies, string(policy))
+	}
+	flags.Var(parsed(&s.Priority, parseWhole), "priority", "jobs with a higher `N` go first")
+	flags.StringVar((*string)(&s.Policy), "policy", string(s.Policy), "place tasks by `POLICY`:\n"+strings.Join(policies, ", "))
+	flags.StringVar(&s.Name, "name", s.Name, "call the job `NAME`")
+}
+
+// readJobSpec puts a job together from cmd's arguments and from typed, which
+// its job flags have filled in.
+func readJobSpec(cmd *cobra.Command, args []string, typed job.Spec) (job.Spec, error) {
+	files := args
+	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+		files, typed.Command = args[:dash], args[dash:]
+	}
+	switch {
+	case len(files) == 0:
+		return typed, nil
+	case len(typed.Each) > 0 && len(typed.Command) > 0 && !isJobFileName(files[0]):
+		return typed, badInputf("--each: %q follows its pattern; put the pattern in quotes, as in --each '*.tif'", files[0])
+	case len(files) > 1:
+		return typed, badInputf("%q follows the job file %q; to run a command, put -- before it", files[1], files[0])
+	}
+	spec, err := job.ReadFile(files[0], time.Now())
+	if errors.Is(err, os.ErrNotExist) && !isJobFileName(files[0]) {
+		return spec, badInputf("there is no job file %q; to run a command, put -- before it", files[0])
+	}
+	if err == nil {
+		err = overrideJob(&spec, typed, cmd.Flags())
+	}
+	if err != nil {
+		return spec, badInput(err)
+	}
+	return spec, nil
+}
+
+func isJobFileName(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
+}
+
+// overrideJob sets in a job file's spec the flags that were given. Each takes
+// the place of the file's value, but --env and --require add to it.
+func overrideJob(spec *job.Spec, typed job.Spec, given *pflag.FlagSet) (err error) {
+	if len(typed.Each) > 0 || typed.EachLine+typed.Array+typed.Table+typed.Commands != "" {
+		spec.Each, spec.EachLine, spec.Array, spec.Table, spec.Commands, spec.NUL = nil, "", "", "", "", false
+	}
+	if len(typed.Command) > 0 || typed.Commands != "" {
+		spec.Command, spec.Shell = typed.Command, false
+	}
+	env, require := mergePairs(spec.Env, typed.Env), mergePairs(spec.Require, typed.Require)
+	fields := pflag.NewFlagSet("", pflag.ContinueOnError)
+	addJobFlags(fields, spec)
+	given.Visit(func(flag *pflag.Flag) {
+		if fields.Lookup(flag.Name) == nil {
+			return
+		}
+		values := []string{flag.Value.String()}
+		if list, ok := flag.Value.(pflag.SliceValue); ok {
+			values = list.GetSlice()
+		}
+		for _, value := range values {
+			if slices.Contains([]string{"each", "each-line", "table", "commands", "with"}, flag.Name) {
+				value = seenFrom(spec.Dir, value)
+			}
+			err = errors.Join(err, fields.Set(flag.Name, value))
+		}
+	})
+	spec.Env, spec.Require = env, require
+	return err
+}
+
+func mergePairs(older, newer []string) []string {
+	return append(slices.DeleteFunc(slices.Clone(older), func(pair string) bool {
+		key, _, _ := strings.Cut(pair, "=")
+		return slices.ContainsFunc(newer, func(other string) bool { return strings.HasPrefix(other, key+"=") })
+	}), newer...)
+}
+
+// seenFrom respells a path that counts from the current directory so that it counts from dir.
+func seenFrom(dir, name string) string {
+	if name == "" || name == "-" || filepath.IsAbs(name) || strings.HasPrefix(name, "~/") {
+		return name
+	}
+	if relative, err := filepath.Rel(resolved(dir), filepath.Join(resolved("."), name)); err == nil {
+		return relative
+	}
+	return name
+}
+
+// resolved returns the absolute path of name, without links, or "" if it does not exist.
+func resolved(name string) string {
+	name, err := filepath.Abs(name)
+	if err == nil {
+		name, err = filepath.EvalSymlinks(name)
+	}
+	if err != nil {
+		return ""
+	}
+	return name
+}
+
+// printCommands shows what each task would run, as a shell would take it.
+func printCommands(w io.Writer, prepared *client.Prepared, spec job.Spec) error {
+	out := bufio.NewWriter(w)
+	for task, err := range prepared.Tasks() {
+		if err != nil {
+			return err
+		}
+		line := shellLine(task.Args)
+		if spec.Shell || spec.Commands != "" {
+			line = task.Args[len(task.Args)-1]
+		}
+		if isTerminal(w) {
+			line = printableLines(line)
+		}
+		if _, err := out.WriteString(line + "\n"); err != nil {
+			return err
+		}
+	}
+	return out.Flush()
+}

@@ -1,0 +1,30 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/sinope-grid/sinope/broker/client"
+)
+
+func newLogsCommand() *cobra.Command {
+	var opts client.LogOptions
+	var wait patience
+	cmd := &cobra.Command{
+		Use:   "logs JOB[.TASK]",
+		Short: "Print what a task, or each task of a job, has printed",
+		Long:  "Print the stdout of a task's running or latest attempt. For a job, print that of\neach task in turn, by number.",
+		Example: `  sinope logs last > all.txt
+  sinope logs 7.12 --stderr
+  sinope logs 7.1 -f`,
+		Args: argCount(1, 1),
+	}
+	cmd.Flags().BoolVar(&opts.Stderr, "stderr", false, "print stderr in place of stdout")
+	cmd.Flags().BoolVarP(&opts.Follow, "follow", "f", false, "go on until the task or job has finished")
+	wait.add(cmd.Flags())
+	return targetCommand(cmd, func(c *client.Client, t target) error {
+		if opts.Follow {
+			c = wait.apply(c, newProgress(cmd.ErrOrStderr()))
+		}
+		return c.Logs(cmd.Context(), cmd.OutOrStdout(), t.job, t.task, opts)
+	})
+}

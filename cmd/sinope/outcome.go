@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/broker/job"
+)
+
+// watcher returns a function that shows a job's progress, and says each of its
+// warnings once.
+func watcher(screen *progress) func(client.Status) {
+	said := map[string]bool{}
+	return func(status client.Status) {
+		for _, warning := range status.Warnings {
+			// Its figures may change from one look to the next.
+			gist := strings.Join(strings.FieldsFunc(warning, func(r rune) bool { return r >= '0' && r <= '9' }), "")
+			if !said[gist] {
+				said[gist] = true
+				screen.say("sinope: warning: %s", warning)
+			}
+		}
+		screen.show(status)
+	}
+}
+
+// describeCounts writes "3 done, 1 failed", and leaves out what there is none of.
+func describeCounts(n client.Counts) string {
+	var parts []string
+	for _, part := range []struct {
+		count int
+		state client.State
+	}{{n.Done, client.Done}, {n.Failed, client.Failed}, {n.Cancelled, client.Cancelled}, {n.Running, client.Running}, {n.Waiting, client.Waiting}} {
+		if part.count > 0 {
+			parts = append(parts, withCommas(part.count)+" "+string(part.state))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func sayFinished(screen *progress, status client.Status) {
+	took := elapsed(status.Submitted, status.Finished)
+	switch status.State {
+	case client.Done:
+		screen.say("Job %d is done: %s in %s.", status.ID, counted(status.Tasks.Total, "task"), took)
+	case client.Cancelled:
+		screen.say("Job %d was cancelled after %s: %s.", status.ID, took, describeCounts(status.Tasks))
+	default:
+		screen.say("Job %d failed after %s: %s.", status.ID, took, describeCounts(status.Tasks))
+	}
+}
+
+// sayFetched tells where the files went.
+func sayFetched(screen *progress, got client.Fetched) {
+	if got.Files > 0 {
+		known := ""
+		if got.Unchanged > 0 {
+			known = fmt.Sprintf(" (%s there already)", withCommas(got.Unchanged))
+		}
+		screen.say("Outputs: %s, %v, in %s%s", counted(got.Files, "file"), job.Size(got.Bytes), nearby(got.Dir, got.Common), known)
+	}
+	if got.Clashes > 0 {
+		screen.say("sinope: warning: tasks left files of the same name; %s went to %s. Give each its own with --out.",
+			counted(got.Clashes, "file"), nearby(got.Dir, "sinope-clash"))
+	}
+	if got.Leftovers > 0 {
+		screen.say("Left by failed tasks: %s in %s", counted(got.Leftovers, "file"), nearby(got.Dir, "sinope-failed"))
+	}
+}
+
+// nearby names a directory from the current one, if it is inside that.
+func nearby(parts ...string) string {
+	dir := filepath.Join(parts...)
+	if relative, err := filepath.Rel(resolved("."), resolved(dir)); err == nil && filepath.IsLocal(relative) {
+		dir = relative
+	}
+	return strings.TrimSuffix(dir, "/") + "/"
+}
+
+// verdict explains a finished job that is not simply done, and returns its
+// exit. retry says how to run its tasks again, and may be empty.
+func verdict(ctx context.Context, c *client.Client, screen *progress, status client.Status, tails bool, retry string) error {
+	if late := status.DeadlinesMissed; late > 0 {
+		screen.say("%s missed the deadline.", counted(late, "task"))
+	}
+	switch {
+	case status.State == client.Done && status.DeadlinesMissed > 0:
+		return alreadySaid(exitLate)
+	case status.State == client.Done:
+		return nil
+	}
+	failures, err := describeFailures(ctx, c, status, tails)
+	if failures != "" {
+		screen.say("%s", strings.TrimSuffix(failures, "\n"))
+	}
+	if err != nil {
+		screen.say("sinope: the failures cannot be listed: %v", err)
+	}
+	if retry != "" && !status.Collected {
+		screen.say("\n%s", retry)
+	}
+	return alreadySaid(exitFailed)
+}

@@ -1,0 +1,111 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sinope-grid/sinope/broker/client"
+)
+
+const (
+	barWidth  = 24
+	barPeriod = 100 * time.Millisecond
+	eraseLine = "\r\x1b[K"
+)
+
+// progress keeps a bar on the last line of a terminal, below whatever else is
+// printed through it. A pipe gets no bar.
+type progress struct {
+	stderr   io.Writer
+	terminal bool
+
+	mu    sync.Mutex
+	shown bool
+	drawn time.Time
+	// midLine says that a task's output ended without a line end, and that the
+	// bar would erase it.
+	midLine bool
+}
+
+func newProgress(stderr io.Writer) *progress {
+	return &progress{stderr: stderr, terminal: isTerminal(stderr) && os.Getenv("TERM") != "dumb", drawn: time.Now()}
+}
+
+// say prints a line on stderr.
+func (p *progress) say(format string, args ...any) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.erase()
+	if p.midLine {
+		fmt.Fprintln(p.stderr)
+		p.midLine = false
+	}
+	fmt.Fprintln(p.stderr, printableLines(fmt.Sprintf(format, args...)))
+}
+
+func (p *progress) show(status client.Status) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.terminal && !p.midLine && time.Since(p.drawn) >= barPeriod {
+		fmt.Fprint(p.stderr, eraseLine, shortened(progressLine(status, time.Now()), screenWidth(p.stderr)-1))
+		p.shown, p.drawn = true, time.Now()
+	}
+}
+
+func (p *progress) clear() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.erase()
+}
+
+func (p *progress) erase() {
+	if p.shown {
+		fmt.Fprint(p.stderr, eraseLine)
+		p.shown = false
+	}
+}
+
+func progressLine(status client.Status, now time.Time) string {
+	n := status.Tasks
+	finished := n.Done + n.Failed + n.Cancelled
+	filled := barWidth * finished / max(1, n.Total)
+	line := fmt.Sprintf("[%s%s] %s/%s", strings.Repeat("#", filled), strings.Repeat(".", barWidth-filled),
+		withCommas(finished), withCommas(n.Total))
+	if status.ETA != 0 {
+		line += fmt.Sprintf("  ETA %v", max(time.Second, status.ETA.Std().Sub(now).Round(time.Second)))
+	}
+	line += fmt.Sprintf("  %s running", withCommas(n.Running))
+	if n.Failed > 0 {
+		line += fmt.Sprintf("  %s failed", withCommas(n.Failed))
+	}
+	return line
+}
+
+// above returns a writer to w that moves the bar out of its way.
+func (p *progress) above(w io.Writer) io.Writer {
+	if !p.terminal {
+		return w
+	}
+	return &aboveBar{p, w, isTerminal(w)}
+}
+
+type aboveBar struct {
+	bar      *progress
+	w        io.Writer
+	terminal bool
+}
+
+func (a *aboveBar) Write(data []byte) (int, error) {
+	a.bar.mu.Lock()
+	defer a.bar.mu.Unlock()
+	if len(data) > 0 {
+		// What goes down a pipe may well end on the terminal too.
+		a.bar.erase()
+		a.bar.midLine = a.terminal && data[len(data)-1] != '\n'
+	}
+	return a.w.Write(data)
+}

@@ -1,0 +1,212 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"io"
+	"iter"
+	"os"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"golang.org/x/text/width"
+)
+
+const (
+	// sampleRows set a table's widths. The rest are printed as they come.
+	sampleRows = 2000
+	columnGap  = "  "
+	// narrowest is what is left of a loose column at worst.
+	narrowest = 8
+)
+
+// column is one column of a table of T.
+type column[T any] struct {
+	title string
+	kind  columnKind
+	cell  func(T) string
+}
+
+type columnKind int
+
+const (
+	plainColumn  columnKind = iota
+	numberColumn            // set to the right
+	looseColumn             // free text, which is cut when the table is too wide
+)
+
+// listing prints a list as a table or, with --json, as one object a line.
+type listing[T any] struct {
+	columns []column[T]
+	// empty is what stderr is told in place of an empty table.
+	empty  string
+	asJSON bool
+}
+
+func addJSONFlag(cmd *cobra.Command, asJSON *bool) {
+	cmd.Flags().BoolVar(asJSON, "json", false, "print JSON, one object a line")
+}
+
+func (l *listing[T]) print(cmd *cobra.Command, items iter.Seq2[T, error]) error {
+	out := bufio.NewWriter(cmd.OutOrStdout())
+	encoder := jsonEncoder(out)
+	t := table[T]{out: out, columns: l.columns, room: screenWidth(cmd.OutOrStdout())}
+	var err error
+	for item, listErr := range items {
+		if err = listErr; err == nil && l.asJSON {
+			err = encoder.Encode(item)
+		} else if err == nil {
+			t.add(item)
+		}
+		if err != nil {
+			break
+		}
+	}
+	if t.flush(); t.widths == nil && err == nil && !l.asJSON {
+		cmd.PrintErrln(l.empty)
+	}
+	return cmp.Or(err, out.Flush())
+}
+
+// each yields a list that came whole, or the error that came in its place.
+func each[T any](items []T, err error) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		if err != nil {
+			var none T
+			yield(none, err)
+			return
+		}
+		for _, item := range items {
+			if !yield(item, nil) {
+				return
+			}
+		}
+	}
+}
+
+// table lays out rows in room cells. Its writer keeps any error for its owner.
+type table[T any] struct {
+	out     *bufio.Writer
+	columns []column[T]
+	room    int
+	held    [][]string
+	widths  []int
+}
+
+func (t *table[T]) add(item T) {
+	cells := make([]string, len(t.columns))
+	for i, c := range t.columns {
+		cells[i] = cmp.Or(printable(c.cell(item)), "-")
+	}
+	if t.held = append(t.held, cells); len(t.held) == sampleRows {
+		t.flush()
+	}
+}
+
+func (t *table[T]) flush() {
+	if len(t.held) == 0 {
+		return
+	}
+	if t.widths == nil {
+		titles := make([]string, len(t.columns))
+		for i, c := range t.columns {
+			titles[i] = c.title
+		}
+		t.held = append([][]string{titles}, t.held...)
+	}
+	t.measure()
+	for _, cells := range t.held {
+		var line strings.Builder
+		for i, cell := range cells {
+			cell = shortened(cell, t.widths[i])
+			padding := strings.Repeat(" ", t.widths[i]-textWidth(cell))
+			if t.columns[i].kind == numberColumn {
+				cell, padding = padding, cell
+			}
+			line.WriteString(cell + padding + columnGap)
+		}
+		_, _ = t.out.WriteString(strings.TrimRight(line.String(), " ") + "\n")
+	}
+	t.held = t.held[:0]
+}
+
+// measure widens the columns for the held rows, then narrows the widest loose
+// one until all fit.
+func (t *table[T]) measure() {
+	if t.widths == nil {
+		t.widths = make([]int, len(t.columns))
+	}
+	total := -len(columnGap)
+	for i := range t.columns {
+		for _, cells := range t.held {
+			t.widths[i] = max(t.widths[i], min(textWidth(cells[i]), t.room))
+		}
+		total += t.widths[i] + len(columnGap)
+	}
+	for ; total > t.room; total-- {
+		widest := -1
+		for i, c := range t.columns {
+			if c.kind == looseColumn && t.widths[i] > narrowest && (widest < 0 || t.widths[i] > t.widths[widest]) {
+				widest = i
+			}
+		}
+		if widest < 0 {
+			return
+		}
+		t.widths[widest]--
+	}
+}
+
+func runeWidth(r rune) int {
+	if r < unicode.MaxASCII {
+		return 1
+	}
+	if unicode.In(r, unicode.Mn, unicode.Me) {
+		return 0
+	}
+	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
+		return 2
+	}
+	return 1
+}
+
+func textWidth(text string) (cells int) {
+	for _, r := range text {
+		cells += runeWidth(r)
+	}
+	return cells
+}
+
+// shortened cuts text to fit room, and marks the cut.
+func shortened(text string, room int) string {
+	if textWidth(text) <= room {
+		return text
+	}
+	for i, r := range text {
+		if room -= runeWidth(r); room < 1 {
+			return text[:i] + "…"
+		}
+	}
+	return text
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// screenWidth is the width of w if it is a terminal, and else COLUMNS or 80.
+func screenWidth(w io.Writer) int {
+	if file, ok := w.(*os.File); ok {
+		if columns, _, err := term.GetSize(int(file.Fd())); err == nil && columns > 0 {
+			return columns
+		}
+	}
+	if columns, err := strconv.Atoi(os.Getenv("COLUMNS")); err == nil && columns > 0 {
+		return columns
+	}
+	return 80
+}

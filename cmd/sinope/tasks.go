@@ -1,0 +1,46 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sinope-grid/sinope/broker/client"
+)
+
+func newTasksCommand() *cobra.Command {
+	var state client.State
+	list := listing[client.Task]{empty: "There are no such tasks.", columns: []column[client.Task]{
+		{"TASK", plainColumn, taskName},
+		{"STATE", plainColumn, func(t client.Task) string { return string(t.State) }},
+		{"NODE", looseColumn, func(t client.Task) string { return t.Node }},
+		{"ATTEMPTS", numberColumn, func(t client.Task) string { return strconv.Itoa(t.Attempts) }},
+		{"TIME", numberColumn, func(t client.Task) string { return elapsed(t.Started, t.Finished) }},
+		{"VALUE", looseColumn, func(t client.Task) string { return strings.Join(t.Values, " ") }},
+		{"REASON", looseColumn, func(t client.Task) string { return t.Reason }},
+	}}
+	cmd := &cobra.Command{
+		Use:   "tasks JOB",
+		Short: "List a job's tasks",
+		Long:  "List a job's tasks. For all that is known of one, use 'sinope status JOB.TASK'.",
+		Example: `  sinope tasks last
+  sinope tasks 7 --state failed --json`,
+		Args: argCount(1, 1),
+	}
+	cmd.Flags().Var(parsed(&state, parseState), "state", "only those in `STATE`:\nwaiting, running, done, failed or cancelled")
+	addJSONFlag(cmd, &list.asJSON)
+	return targetCommand(cmd, func(c *client.Client, t target) error {
+		return list.print(cmd, c.Tasks(cmd.Context(), t.job, state))
+	})
+}
+
+func parseState(text string) (client.State, error) {
+	state := client.State(strings.ToLower(text))
+	if !slices.Contains([]client.State{client.Waiting, client.Running, client.Done, client.Failed, client.Cancelled}, state) {
+		return "", fmt.Errorf("%q is not a state; use waiting, running, done, failed or cancelled", text)
+	}
+	return state, nil
+}

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/sinope-grid/sinope/broker/job"
+)
+
+// printable spells out whatever in text could steer a terminal or break a line.
+func printable(text string) string {
+	var out strings.Builder
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
+		if unicode.IsGraphic(r) && (r != utf8.RuneError || size > 1) {
+			out.WriteString(text[:size])
+		} else {
+			out.WriteString(strings.Trim(strconv.Quote(text[:size]), `"`))
+		}
+		text = text[size:]
+	}
+	return out.String()
+}
+
+// printableLines is printable, but keeps line ends and tabs.
+func printableLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		cells := strings.Split(line, "\t")
+		for k, cell := range cells {
+			cells[k] = printable(cell)
+		}
+		lines[i] = strings.Join(cells, "\t")
+	}
+	return strings.Join(lines, "\n")
+}
+
+// shellWord quotes a word if a shell would not take it as it is.
+func shellWord(word string) string {
+	special := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("@%+=:,./_-", r)
+	}
+	if word != "" && !strings.ContainsFunc(word, special) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+func shellLine(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = shellWord(word)
+	}
+	return strings.Join(quoted, " ")
+}
+
+// withCommas writes 1234567 as 1,234,567.
+func withCommas(n int) string {
+	if n < 1000 {
+		return strconv.Itoa(n)
+	}
+	return fmt.Sprintf("%s,%03d", withCommas(n/1000), n%1000)
+}
+
+// counted writes "1 task" or "2 tasks".
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return withCommas(n) + " " + noun
+}
+
+// briefTime writes an instant for a table: the time if it is today, and else the day.
+func briefTime(t job.Time) string {
+	switch {
+	case t == 0:
+		return ""
+	case t.Std().Format(time.DateOnly) == time.Now().Format(time.DateOnly):
+		return t.Std().Format(time.TimeOnly)
+	}
+	return t.Std().Format("Jan 2 15:04")
+}
+
+// elapsed writes the time from start to end, or until now if there is no end yet.
+func elapsed(start, end job.Time) string {
+	if start == 0 {
+		return ""
+	}
+	if end == 0 {
+		end = job.TimeOf(time.Now())
+	}
+	return max(0, end.Sub(start)).String()
+}
+
+func jsonEncoder(w io.Writer) *json.Encoder {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder
+}

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/sinope-grid/sinope/broker/client"
+)
+
+const followHelp = `
+Outputs go to the directory that the job was submitted from, if that is here,
+and otherwise to the current one. Files that are already right are left alone.
+Ctrl-C detaches, and cancels nothing. For what the tasks printed, see 'logs'.`
+
+func newWaitCommand() *cobra.Command {
+	return followCommand(&cobra.Command{
+		Use:   "wait JOB",
+		Short: "Follow a job to its end, and bring its outputs here",
+		Example: `  sinope wait last
+  sinope wait 7 --give-up 10m && echo all done`,
+	})
+}
+
+func newFetchCommand() *cobra.Command {
+	return followCommand(&cobra.Command{
+		Use:   "fetch JOB",
+		Short: "Bring a job's outputs here, waiting for those still to come",
+		Example: `  sinope fetch 7
+  sinope fetch last --to results`,
+	})
+}
+
+func followCommand(cmd *cobra.Command) *cobra.Command {
+	var f follower
+	cmd.Long, cmd.Args = cmd.Short+".\n"+followHelp, argCount(1, 1)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		id, err := parseJob(args[0])
+		if err == nil {
+			err = checkDestination(f.to)
+		}
+		if err != nil {
+			return err
+		}
+		c, err := f.grid.connect()
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		ctx, stop := interruptible(cmd.Context())
+		defer stop()
+		screen := newProgress(cmd.ErrOrStderr())
+		return f.follow(ctx, cmd, c, id, screen, watcher(screen))
+	}
+	f.add(cmd.Flags())
+	return cmd
+}
+
+// follower waits for a job on a running grid.
+type follower struct {
+	grid     gridFlags
+	patience patience
+	to       string
+	asJSON   bool
+}
+
+func (f *follower) add(flags *pflag.FlagSet) {
+	addToFlag(flags, &f.to)
+	f.patience.add(flags)
+	flags.BoolVar(&f.asJSON, "json", false, "print the job's status as JSON")
+	f.grid.add(flags)
+}
+
+func addToFlag(flags *pflag.FlagSet, to *string) {
+	flags.StringVar(to, "to", "", "put the outputs under `DIR`")
+}
+
+func checkDestination(to string) error {
+	if info, err := os.Stat(to); err == nil && !info.IsDir() {
+		return badInputf("--to: %s is a file; name a directory", to)
+	}
+	return nil
+}
+
+func (f *follower) follow(ctx context.Context, cmd *cobra.Command, c *client.Client, id int, screen *progress, watch func(client.Status)) error {
+	got, err := f.patience.apply(c, screen).Fetch(ctx, id, client.FetchOptions{To: f.to, OnStatus: watch})
+	screen.clear()
+	status := got.Status
+	if ctx.Err() != nil && status.ID != 0 {
+		screen.say("Job %d goes on. To follow it again: sinope wait %d%s", status.ID, status.ID, f.grid.hint())
+	}
+	if err != nil {
+		return err
+	}
+	if f.asJSON {
+		if err := jsonEncoder(cmd.OutOrStdout()).Encode(status); err != nil {
+			return err
+		}
+	}
+	sayFinished(screen, status)
+	sayFetched(screen, got)
+	if status.Collected && status.Fetched {
+		return &exitError{exitFailed, fmt.Errorf("the outputs of job %d were fetched before, and the grid no longer keeps them", status.ID)}
+	}
+	which := " --failed"
+	if status.Tasks.Cancelled > 0 {
+		which = ""
+	}
+	return verdict(ctx, c, screen, status, true, fmt.Sprintf("To run them again: sinope retry %d%s%s", status.ID, which, f.grid.hint()))
+}
