@@ -2,11 +2,12 @@ package ga
 
 import (
 	"context"
+	"math"
 	"time"
 )
 
 // groundwork is what an island knows of its problem before it searches. Once
-// prepare has finished it never changes, so islands can share it.
+// it is prepared it never changes, so islands can share it.
 type groundwork struct {
 	market *market
 	seeds  [][]int // placements to start from
@@ -26,19 +27,34 @@ func newGroundwork(p *Problem) *groundwork {
 	return g
 }
 
-// prepare spends some effort on the prices. When they have settled it adds
-// the seed that they suggest.
+// prepare spends some effort on the prices.
 func (g *groundwork) prepare(ctx context.Context, effort int) {
+	if g.market.settle(ctx, effort); g.market.settled() {
+		g.conclude()
+	}
+}
+
+// prepareFully settles the prices. It leaves at least half of ctx's time for
+// the search, which does more with rough prices than exact ones do alone.
+func (g *groundwork) prepareFully(ctx context.Context) {
 	if g.prepared {
 		return
 	}
-	m := g.market
-	m.settle(ctx, effort)
-	g.floor.span = max(g.floor.span, m.bound)
-	if g.prepared = m.settled(); g.prepared {
-		priced := newGreedy(m.Problem, m.prices)
-		g.seeds = append(g.seeds, priced.place(thrift*thrift*thrift))
+	if deadline, ok := ctx.Deadline(); ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		defer cancel()
 	}
+	g.market.settle(ctx, math.MaxInt)
+	g.conclude()
+}
+
+// conclude takes the prices as they stand, and adds the seed that they suggest.
+func (g *groundwork) conclude() {
+	m := g.market
+	g.floor.span = max(g.floor.span, m.bound)
+	g.seeds = append(g.seeds, newGreedy(m.Problem, m.prices).place(thrift*thrift*thrift))
+	g.prepared = true
 }
 
 // expired reports whether ctx has ended. It looks at the deadline too, since

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"runtime"
 	"time"
 )
@@ -73,7 +72,7 @@ func Solve(ctx context.Context, p *Problem, o Options) (Result, error) {
 		return Result{}, err
 	}
 	ground := newGroundwork(p)
-	ground.prepare(ctx, math.MaxInt)
+	ground.prepareFully(ctx)
 	ring := newRing(p, o, ground)
 	if o.Generations > 0 || o.Migration == MigrateSync {
 		ring.evolveInStep(ctx)

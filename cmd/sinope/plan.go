@@ -1,0 +1,237 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/ga"
+	"github.com/sinope-grid/sinope/internal/matrix"
+)
+
+type planOptions struct {
+	search   ga.Options
+	policy   job.Policy
+	machines int
+	asJSON   bool
+}
+
+func newPlanCommand() *cobra.Command {
+	o := planOptions{policy: job.PolicyGA}
+	cmd := &cobra.Command{
+		Use:   "plan FILE",
+		Short: "Plan one matrix of expected times, and say how near the best the plan is",
+		Long: `Plan one matrix of expected times, and say how near the best the plan is.
+
+FILE is CSV with a row for each task and a column for each machine, or a file
+of the ETC benchmark with one time a line. - is standard input. A time of inf
+means that the task may not run on that machine.`,
+		Example: `  sinope plan times.csv
+  sinope plan u_c_hihi.0 --budget 10s --json
+  sinope plan u_c_hihi.0 --generations 200 --seed 7`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return badInputf("plan needs a file of times; use %s", cmd.UseLine())
+			}
+			return argCount(1, 1)(cmd, args)
+		},
+		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, args[0]) },
+	}
+	o.addFlags(cmd.Flags())
+	addJSONFlag(cmd, &o.asJSON)
+	return cmd
+}
+
+func (o *planOptions) addFlags(flags *pflag.FlagSet) {
+	s := &o.search
+	flags.SortFlags = false
+	flags.Var(parsed(&o.policy, parsePlanPolicy), "policy", "plan by `POLICY`: "+planPolicies()+" (default ga)")
+	flags.Var(parsed(&s.Budget, parsePlanBudget), "budget", "search for `TIME` (default 1s)")
+	flags.Var(parsed(&s.Generations, parsePositive), "generations", "breed `N` generations, with the same result on any machine")
+	flags.Var(parsed(&s.Seed, parsePlanSeed), "seed", "start the random numbers from `N` (default 0)")
+	flags.Var(parsed(&o.machines, parsePositive), "machines", "a file without a header has `M` machines")
+	flags.Var(parsed(&s.Population, planCount(2, 10_000)), "population", "keep `N` individuals on an island (default 8, or 50 for ga-classic)")
+	flags.Var(parsed(&s.CrossoverRate, parsePlanRate), "crossover", "cross two parents with chance `RATE` (default 0.9)")
+	flags.Var(parsed(&s.MutationRate, parsePlanRate), "mutation", "mutate a gene with chance `RATE`, or more if the best stands (default 0.005)")
+	flags.Var(parsed(&s.Islands, planCount(1, 1024)), "islands", "evolve `N` islands (default one a core, or 4 with --generations)")
+	flags.Var(parsed(&s.Migration, parsePlanMigration), "migration", "exchange migrants in `MODE` async, sync or off (default async, or sync with --generations)")
+	flags.Var(parsed(&s.Interval, parsePositive), "migration-interval", "exchange migrants every `N` generations (default 20)")
+}
+
+func (o *planOptions) run(cmd *cobra.Command, file string) error {
+	if o.search.Generations > 0 && o.search.Migration == ga.MigrateAsync && cmd.Flags().Changed("migration") {
+		return badInputf("--migration: async depends on timing, so it cannot go with --generations; use sync, or --budget")
+	}
+	p, err := o.read(cmd.InOrStdin(), file)
+	if err != nil {
+		return badInput(err)
+	}
+	// Ctrl-C ends a long search, and the best so far is still printed.
+	ctx, stop := interruptible(cmd.Context())
+	defer stop()
+	began := time.Now()
+	result, err := o.plan(ctx, p)
+	if err != nil {
+		return badInput(err)
+	}
+	report := newPlanReport(p, o.policy, result, time.Since(began))
+	if o.asJSON {
+		err = jsonEncoder(cmd.OutOrStdout()).Encode(report)
+	} else {
+		_, err = io.WriteString(cmd.OutOrStdout(), report.String())
+	}
+	if err != nil {
+		return err
+	}
+	return ctx.Err()
+}
+
+func (o *planOptions) read(stdin io.Reader, file string) (*ga.Problem, error) {
+	if file == "-" {
+		return matrix.Read(stdin, "standard input", o.machines)
+	}
+	return matrix.ReadFile(file, o.machines)
+}
+
+func (o *planOptions) plan(ctx context.Context, p *ga.Problem) (ga.Result, error) {
+	heuristic, ok := map[job.Policy]func(*ga.Problem) ga.Schedule{
+		job.PolicyMinMin:     ga.MinMin,
+		job.PolicyFCFS:       ga.FCFS,
+		job.PolicyRoundRobin: ga.RoundRobin,
+		job.PolicyCPU:        ga.LeastLoaded,
+	}[o.policy]
+	if ok {
+		return ga.Result{Schedule: heuristic(p), LowerBound: p.LowerBound()}, nil
+	}
+	o.search.Classic = o.policy == job.PolicyGAClassic
+	return ga.Solve(ctx, p, o.search)
+}
+
+type planReport struct {
+	Policy      job.Policy `json:"policy"`
+	Tasks       int        `json:"tasks"`
+	Machines    int        `json:"machines"`
+	Makespan    float64    `json:"makespan"`
+	LowerBound  float64    `json:"lower_bound"`
+	Gap         *float64   `json:"gap"` // a fraction of the bound; nil if only the bound is 0
+	Islands     int        `json:"islands"`
+	Generations int        `json:"generations"`
+	Migrants    int        `json:"migrants"`
+	Elapsed     float64    `json:"elapsed_s"`
+	Assignment  []int      `json:"assignment"`
+}
+
+func newPlanReport(p *ga.Problem, policy job.Policy, result ga.Result, took time.Duration) planReport {
+	r := planReport{
+		Policy: policy, Tasks: p.Tasks, Machines: p.Processors,
+		Makespan: result.Makespan, LowerBound: result.LowerBound,
+		Islands: len(result.Traces), Generations: result.Generations, Migrants: result.Migrants,
+		Elapsed: took.Seconds(), Assignment: make([]int, p.Tasks),
+	}
+	if r.Makespan <= r.LowerBound {
+		r.Gap = new(0.0)
+	} else if gap := r.Makespan/r.LowerBound - 1; gap < 1e300 {
+		r.Gap = &gap
+	}
+	for _, g := range result.Genes {
+		r.Assignment[g.Task] = g.Processor
+	}
+	return r
+}
+
+func (r planReport) String() string {
+	var f facts
+	f.add("problem", counted(r.Tasks, "task")+" on "+counted(r.Machines, "machine"))
+	f.add("policy", string(r.Policy))
+	f.add("makespan", planTime(r.Makespan))
+	f.add("bound", planTime(r.LowerBound))
+	if r.Gap != nil {
+		f.add("gap", fmt.Sprintf("%.3f%%", 100**r.Gap))
+	}
+	if r.Islands > 0 {
+		f.add("search", fmt.Sprintf("%s, %s, %s",
+			counted(r.Islands, "island"), counted(r.Generations, "generation"), counted(r.Migrants, "migrant")))
+	}
+	return f.String()
+}
+
+// planTime writes cents, as the published results do, or more if those would
+// leave under three digits.
+func planTime(t float64) string {
+	if t > 0 && t < 1 {
+		return fmt.Sprintf("%.4g", t)
+	}
+	return fmt.Sprintf("%.2f", t)
+}
+
+func planPolicies() string {
+	var names []string
+	for _, policy := range job.Policies() {
+		names = append(names, string(policy))
+	}
+	return strings.Join(names, ", ")
+}
+
+func parsePlanPolicy(text string) (job.Policy, error) {
+	if !slices.Contains(job.Policies(), job.Policy(text)) {
+		return "", fmt.Errorf("%q is unknown; use one of %s", text, planPolicies())
+	}
+	return job.Policy(text), nil
+}
+
+func parsePlanBudget(text string) (time.Duration, error) {
+	budget, err := job.ParseDuration(text)
+	if err == nil && budget <= 0 {
+		err = fmt.Errorf("%q leaves no time to search; give more, as in 100ms", text)
+	}
+	return budget.Std(), err
+}
+
+// parsePlanSeed takes any number that fits 64 bits, with or without a sign.
+func parsePlanSeed(text string) (uint64, error) {
+	if seed, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return uint64(seed), nil
+	}
+	return strconv.ParseUint(text, 10, 64)
+}
+
+func parsePlanRate(text string) (float64, error) {
+	rate, err := strconv.ParseFloat(text, 64)
+	if err != nil || !(rate >= 0 && rate <= 1) {
+		return 0, fmt.Errorf("%q is not a chance; give a number from 0 to 1", text)
+	}
+	if rate == 0 {
+		return -1, nil // to the library, 0 is the default
+	}
+	return rate, nil
+}
+
+func parsePlanMigration(text string) (ga.Migration, error) {
+	switch text {
+	case "async", "asynchronous":
+		return ga.MigrateAsync, nil
+	case "sync", "synchronous":
+		return ga.MigrateSync, nil
+	case "off":
+		return ga.MigrateOff, nil
+	}
+	return 0, fmt.Errorf("%q is unknown; use async, sync or off", text)
+}
+
+func planCount(least, most int) func(string) (int, error) {
+	return func(text string) (int, error) {
+		n, err := parseWhole(text)
+		if err == nil && (n < least || n > most) {
+			err = fmt.Errorf("%d is out of range; give %d to %d", n, least, most)
+		}
+		return n, err
+	}
+}

@@ -1,0 +1,5 @@
+package ga
+
+func (c *Config) KeepMutationSteady() { c.steadyMutation = true }
+
+func (c *Config) SkipLocalSearch() { c.noLocalSearch = true }

@@ -1,0 +1,137 @@
+package matrix
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sinope-grid/sinope/broker/job"
+)
+
+// A row is a line that is neither blank nor a comment.
+type row struct {
+	line   int
+	cells  []string
+	spaced bool // spaces part its cells
+}
+
+func (r row) errorf(format string, args ...any) error {
+	return fmt.Errorf("line %d: %w", r.line, fmt.Errorf(format, args...))
+}
+
+func readRows(r io.Reader) ([]row, error) {
+	var rows []row
+	for record, err := range job.Records(r) {
+		if err != nil {
+			return nil, err
+		}
+		cells := record.Fields
+		for cells[len(cells)-1] == "" {
+			cells = cells[:len(cells)-1]
+		}
+		if strings.HasPrefix(cells[0], "#") && (cells[0] != "#" || len(cells) == 1) {
+			continue
+		}
+		spaced := len(cells) == 1 && strings.ContainsAny(cells[0], " \t")
+		if spaced {
+			if cells = strings.Fields(cells[0]); len(cells) == 0 {
+				continue
+			}
+		}
+		rows = append(rows, row{record.Line, cells, spaced})
+	}
+	return rows, nil
+}
+
+// cutHeading drops the titles and column names above the first number, and
+// returns the last such row. It also drops an empty margin on the left.
+func cutHeading(rows []row) (heading row, rest []row) {
+	for len(rows) > 0 && !slices.ContainsFunc(rows, func(r row) bool { return r.cells[0] != "" }) {
+		for i := range rows {
+			rows[i].cells = rows[i].cells[1:]
+		}
+	}
+	for len(rows) > 0 && isHeading(rows[0]) {
+		heading, rows = rows[0], rows[1:]
+	}
+	return heading, rows
+}
+
+func isHeading(r row) bool {
+	switch names := r.cells[1:]; {
+	case !slices.ContainsFunc(r.cells, isNumeric):
+		return true
+	case isNumeric(r.cells[0]):
+		return false
+	case namesLabels(r.cells[0]) && (countsFrom(0, names) || countsFrom(1, names)):
+		return true
+	default:
+		// A title such as "Run 3 of May" has words after its number.
+		return r.spaced && slices.ContainsFunc(names, func(cell string) bool { return !isNumeric(cell) })
+	}
+}
+
+// namesLabels reports whether a column of this name holds the tasks' names or
+// numbers, and not times.
+func namesLabels(name string) bool {
+	name = strings.ToLower(name)
+	return slices.Contains([]string{"", "#", "id", "no", "name", "index"}, name) ||
+		strings.HasPrefix(name, "task") || strings.HasPrefix(name, "job")
+}
+
+func countsFrom(first int, cells []string) bool {
+	for i, cell := range cells {
+		if cell != strconv.Itoa(first+i) {
+			return false
+		}
+	}
+	return true
+}
+
+// cutLabels drops a first column that names the tasks.
+func cutLabels(heading row, rows []row) ([]row, error) {
+	first := rows[0]
+	if !heading.spaced && len(heading.cells) > len(first.cells) && len(first.cells) > 1 {
+		return nil, first.errorf("%d cells here, but line %d names %d columns; fill in the rest",
+			len(first.cells), heading.line, len(heading.cells))
+	}
+	named := len(heading.cells) == len(first.cells) && namesLabels(heading.cells[0])
+	if len(first.cells) == 1 || !named && slices.ContainsFunc(rows, func(r row) bool { return isNumeric(r.cells[0]) }) {
+		return rows, nil
+	}
+	for i, r := range rows {
+		if slices.Contains([]string{"total", "totals", "sum"}, strings.ToLower(r.cells[0])) {
+			return nil, r.errorf("%q would be planned as a task; remove the row, or rename it", r.cells[0])
+		}
+		rows[i].cells = r.cells[1:]
+	}
+	return rows, nil
+}
+
+// A shape is what a header TASKS MACHINES declares. Its line is 0 if there is
+// no header.
+type shape struct{ line, tasks, machines int }
+
+// cutShape drops the header, if the first row is one. A third number in it
+// means nothing.
+func cutShape(rows []row) (shape, []row) {
+	first, rest := rows[0], rows[1:]
+	if len(first.cells) < 2 || len(first.cells) > 3 || len(rest) == 0 {
+		return shape{}, rows
+	}
+	tasks, tasksErr := strconv.ParseUint(first.cells[0], 10, 31)
+	machines, machinesErr := strconv.ParseUint(first.cells[1], 10, 31)
+	if tasksErr != nil || machinesErr != nil || tasks == 0 || machines == 0 {
+		return shape{}, rows
+	}
+	s, width := shape{first.line, int(tasks), int(machines)}, len(rest[0].cells)
+	// Two or three whole numbers could as well be the first task of a table.
+	overList := width == 1 && (first.spaced || len(rest) > 1 && len(rest[1].cells) == 1)
+	overTable := first.spaced && (!rest[0].spaced || width == s.machines && (width > 3 || s.tasks > 1 && len(rest) == s.tasks))
+	if overList || overTable {
+		return s, rest
+	}
+	return shape{}, rows
+}
