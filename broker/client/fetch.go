@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/big"
 	"os"
 	"path/filepath"
 	"slices"
@@ -111,6 +112,8 @@ type fetch struct {
 	stored bool
 	// lost holds tasks whose outputs are gone, until they have run again.
 	lost map[int]Task
+	// counted has a bit for each task whose outputs are in result, since a task can come twice.
+	counted big.Int
 }
 
 func (f *fetch) follow(ctx context.Context) error {
@@ -181,19 +184,29 @@ func (f *fetch) deliver(ctx context.Context, tasks []Task) error {
 	if err := f.download(ctx, files); err != nil {
 		return err
 	}
+	return f.settle(tasks, files)
+}
+
+// settle counts the files that have arrived, and sets aside tasks that lack some.
+func (f *fetch) settle(tasks []Task, files []*delivery) error {
 	incomplete := map[int]bool{}
 	for _, d := range files {
 		incomplete[d.task] = incomplete[d.task] || !d.arrived && d.spot != amongFailed
 	}
 	for _, d := range files {
-		if d.arrived && !incomplete[d.task] {
+		if d.arrived && !incomplete[d.task] && f.counted.Bit(d.task) == 0 {
 			f.result.count(d)
 		}
 	}
 	for _, task := range tasks {
 		if incomplete[task.Task] {
 			f.lost[task.Task] = task
-		} else if f.opts.OnTask != nil {
+			continue
+		}
+		if task.State == Done && len(task.Outputs) > 0 {
+			f.counted.SetBit(&f.counted, task.Task, 1)
+		}
+		if f.opts.OnTask != nil {
 			if err := f.opts.OnTask(task); err != nil {
 				return err
 			}

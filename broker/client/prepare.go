@@ -43,6 +43,9 @@ func Prepare(spec job.Spec, stdin io.Reader) (*Prepared, error) {
 	return p, nil
 }
 
+// Spec returns the job's spec as it will be submitted.
+func (p *Prepared) Spec() job.Spec { return p.spec }
+
 // Len returns the number of tasks.
 func (p *Prepared) Len() int { return p.count }
 

@@ -92,6 +92,10 @@ func readJobSpec(cmd *cobra.Command, args []string, typed job.Spec) (job.Spec, e
 	return spec, nil
 }
 
+func hasSource(s job.Spec) bool {
+	return len(s.Each) > 0 || s.EachLine+s.Array+s.Table+s.Commands != ""
+}
+
 func isJobFileName(name string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
 }
@@ -99,7 +103,7 @@ func isJobFileName(name string) bool {
 // overrideJob sets in a job file's spec the flags that were given. Each takes
 // the place of the file's value, but --env and --require add to it.
 func overrideJob(spec *job.Spec, typed job.Spec, given *pflag.FlagSet) (err error) {
-	if len(typed.Each) > 0 || typed.EachLine+typed.Array+typed.Table+typed.Commands != "" {
+	if hasSource(typed) {
 		spec.Each, spec.EachLine, spec.Array, spec.Table, spec.Commands, spec.NUL = nil, "", "", "", "", false
 	}
 	if len(typed.Command) > 0 || typed.Commands != "" {
@@ -157,8 +161,13 @@ func resolved(name string) string {
 	return name
 }
 
+func addDryRunFlag(flags *pflag.FlagSet, dryRun *bool) {
+	flags.BoolVar(dryRun, "dry-run", false, "only check the job, and print its commands")
+}
+
 // printCommands shows what each task would run, as a shell would take it.
-func printCommands(w io.Writer, prepared *client.Prepared, spec job.Spec) error {
+func printCommands(w io.Writer, prepared *client.Prepared) error {
+	spec := prepared.Spec()
 	out := bufio.NewWriter(w)
 	for task, err := range prepared.Tasks() {
 		if err != nil {

@@ -29,7 +29,7 @@ func newSubmitCommand() *cobra.Command {
 		RunE: o.run,
 	}
 	addJobFlags(cmd.Flags(), &o.spec)
-	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "check the job and print its commands, and no more")
+	addDryRunFlag(cmd.Flags(), &o.dryRun)
 	cmd.Flags().StringVar(&o.key, "key", "", "submit at most one job under `KEY`, however often")
 	cmd.Flags().BoolVar(&o.wait, "wait", false, "then follow the job, as 'wait' does")
 	o.add(cmd.Flags())
@@ -55,7 +55,7 @@ func (o *submitOptions) run(cmd *cobra.Command, args []string) error {
 	}
 	defer prepared.Close()
 	if o.dryRun {
-		return printCommands(cmd.OutOrStdout(), prepared, spec)
+		return printCommands(cmd.OutOrStdout(), prepared)
 	}
 	c, err := o.grid.connect()
 	if err != nil {
