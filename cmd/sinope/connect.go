@@ -56,8 +56,8 @@ func targetCommand(cmd *cobra.Command, run func(*client.Client, target) error) *
 }
 
 func (f *gridFlags) add(flags *pflag.FlagSet) {
-	flags.StringVar(&f.dir, "dir", "", "use the grid of the local node in `DIR` (SINOPE_DIR)")
-	flags.StringVar(&f.addr, "addr", "", "use the grid at `HOST:PORT[,…]` (SINOPE_ADDR)")
+	flags.StringVar(&f.dir, "dir", "", "use the grid of the node in `DIR` (SINOPE_DIR)")
+	flags.StringVar(&f.addr, "addr", "", "use the grid at any `HOST:PORT` listed (SINOPE_ADDR)")
 	flags.StringVar(&f.tokenFile, "token-file", "", "read the token from `FILE` (or set SINOPE_TOKEN)")
 }
 
@@ -88,7 +88,17 @@ func (f *gridFlags) connect() (*client.Client, error) {
 	if addrs, err := api.LoadBrokers(dir); err == nil && token != "" {
 		return client.New(addrs, token)
 	}
+	return connectLocal(dir)
+}
+
+// startGrace lets a script use a node that it has only just started.
+const startGrace = time.Second
+
+func connectLocal(dir string) (*client.Client, error) {
 	c, err := client.Local(dir)
+	for began := time.Now(); err != nil && time.Since(began) < startGrace; c, err = client.Local(dir) {
+		time.Sleep(startGrace / 50)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w; start one with 'sinope node', or name a grid with --dir, or with --addr and a token", err)
 	}

@@ -39,7 +39,7 @@ func addJobFlags(flags *pflag.FlagSet, s *job.Spec) {
 	flags.StringArrayVar(&s.In, "in", s.In, "stage in each task's own `PATH`, with placeholders")
 	flags.StringArrayVar(&s.With, "with", s.With, "stage in `PATH` for all tasks")
 	flags.StringArrayVar(&s.Out, "out", s.Out, "each task writes `PATH`, which comes back")
-	flags.StringVar((*string)(&s.Keep), "keep", string(s.Keep), "`WHAT` to store besides: none, logs (default) or all")
+	flags.StringVar((*string)(&s.Keep), "keep", string(s.Keep), "also store `WHAT`: none, logs (default) or all")
 
 	flags.Var(parsed(&s.CPUs, parsePositive), "task-cpus", "each task takes `N` slots")
 	flags.Var(parsed(&s.Mem, job.ParseSize), "task-mem", "each task needs `SIZE` of memory, such as 2G")

@@ -13,6 +13,7 @@ import (
 
 func main() {
 	proc.Main()
+	cobra.EnableCommandSorting = false
 	os.Exit(exitCode(os.Stderr, execute(newRootCommand())))
 }
 
@@ -38,7 +39,7 @@ func newRootCommand() *cobra.Command {
 	group("Look:", newStatusCommand(), newJobsCommand(), newTasksCommand(), newLogsCommand(), newNodesCommand(), newRoundsCommand())
 	group("Act:", newCancelCommand(), newRetryCommand(), newForgetCommand())
 	group("Keep a grid:", newTokenCommand())
-	group("Without a grid:", newImageCommand(), newVersionCommand())
+	group("Without a grid:", newPlanCommand(), newImageCommand(), newVersionCommand())
 	root.SetFlagErrorFunc(explainFlagError)
 	return root
 }
