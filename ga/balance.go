@@ -38,6 +38,7 @@ type balancer struct {
 	processors []processor
 
 	floor, record float64 // the span lies between these
+	grain         float64 // the least gain that is possible, or 0
 	blocking      int     // processors that keep this placement from being the run's best
 	effort        int     // left in this run, in moves looked at
 }
@@ -75,13 +76,13 @@ func newBalancer(p *Problem, r *random) *balancer {
 // shorten replaces a placement with the shortest that it finds from there.
 // record is the best span that the island knows.
 func (b *balancer) shorten(ctx context.Context, best []int, ground *groundwork, record float64) {
-	b.floor, b.record = ground.floor.span, record
+	b.floor, b.record, b.grain = ground.floor.span, record, ground.grain
 	b.survey(ground.market, record)
 	b.load(best)
 	b.keep(best)
 	b.effort = balanceEffort * b.Tasks
 	for steps := 1; b.effort > 0; steps++ {
-		if steps%64 == 0 && expired(ctx) {
+		if steps%16 == 0 && expired(ctx) {
 			return
 		}
 		i := b.pickProcessor()
@@ -123,7 +124,7 @@ func (b *balancer) keep(best []int) {
 		}
 	}
 	b.record = min(b.record, span)
-	aim := b.record - mul(ambition, b.record-b.floor)
+	aim := b.record - max(b.grain, mul(ambition, b.record-b.floor))
 	b.blocking = 0
 	for j := range b.processors {
 		q := &b.processors[j]
@@ -163,7 +164,7 @@ func (b *balancer) penalise(i int) {
 		capacity += b.prices[j]
 	}
 	b.effort -= b.Processors / 2
-	relief := 1.0
+	var relief float64
 	switch {
 	case b.processors[i].penalty > mul(maxPenalty, b.prices[i]):
 		relief = 2

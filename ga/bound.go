@@ -11,7 +11,23 @@ import (
 func (p *Problem) LowerBound() float64 {
 	m := newMarket(p, p.speeds())
 	m.settle(context.Background(), math.MaxInt)
-	return p.makespanBound(max(m.bound, p.indivisibleBound()))
+	return p.makespanBound(roundUp(max(m.bound, p.indivisibleBound()), p.grain()))
+}
+
+// grain is 1 if every finish time must be a whole number, and otherwise 0.
+func (p *Problem) grain() float64 {
+	fractional := func(time float64) bool { return time != math.Floor(time) }
+	if slices.ContainsFunc(p.Times, fractional) || slices.ContainsFunc(p.Ready, fractional) {
+		return 0
+	}
+	return 1
+}
+
+func roundUp(bound, grain float64) float64 {
+	if grain == 0 {
+		return bound
+	}
+	return math.Ceil(bound)
 }
 
 // makespanBound turns a bound on the last task's finish into one on the makespan.

@@ -15,14 +15,15 @@ type groundwork struct {
 
 	// floor is a score that no schedule beats in any of its parts.
 	floor    score
+	grain    float64 // see [Problem.grain]
 	prepared bool
 }
 
 func newGroundwork(p *Problem) *groundwork {
 	speeds := p.speeds()
-	g := &groundwork{market: newMarket(p, speeds)}
+	g := &groundwork{market: newMarket(p, speeds), grain: p.grain()}
 	g.seeds, g.seed = p.seeds(speeds)
-	g.floor = score{p.unavoidableDelay(), max(g.market.bound, p.indivisibleBound())}
+	g.floor = score{p.unavoidableDelay(), roundUp(max(g.market.bound, p.indivisibleBound()), g.grain)}
 	g.prepared = g.market.settled()
 	return g
 }
@@ -52,7 +53,7 @@ func (g *groundwork) prepareFully(ctx context.Context) {
 // conclude takes the prices as they stand, and adds the seed that they suggest.
 func (g *groundwork) conclude() {
 	m := g.market
-	g.floor.span = max(g.floor.span, m.bound)
+	g.floor.span = max(g.floor.span, roundUp(m.bound, g.grain))
 	g.seeds = append(g.seeds, newGreedy(m.Problem, m.prices).place(thrift*thrift*thrift))
 	g.prepared = true
 }

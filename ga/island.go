@@ -6,8 +6,8 @@ import (
 )
 
 // pricingEffort is how many offers a generation may weigh while the prices
-// have not settled. It takes about 2 ms.
-const pricingEffort = 400_000
+// have not settled. It takes 1 or 2 ms.
+const pricingEffort = 300_000
 
 // An individual is a chromosome and its worth. On a classic island the genes
 // stand in running order. Elsewhere gene t is that of task t, so that
@@ -128,7 +128,7 @@ func (is *Island) replaceWorst(ctx context.Context) {
 	if twin.better(child.score) {
 		child = twin
 	}
-	if is.ground.prepared && !is.config.noLocalSearch {
+	if !is.config.noLocalSearch {
 		is.search.improve(ctx, child.genes, is.ground, is.record.score)
 		is.assess(child)
 	}

@@ -1,6 +1,9 @@
 package ga
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 const (
 	// The most waste that an option may have is drawn from widthOctaves
@@ -41,7 +44,7 @@ func (n *neighbourhood) waste(t, j int) float64 { return mul(n.time(t, j), n.pri
 // faster and wide ones further, so it draws a new width each time.
 func (n *neighbourhood) survey(m *market, span float64) {
 	span = mul(span, 1+rounding)
-	if n.prices == nil || span != n.sizedBy {
+	if span != n.sizedBy || !slices.Equal(n.prices, m.prices) {
 		n.prices = m.prices
 		n.measure(span)
 	}

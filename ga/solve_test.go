@@ -29,7 +29,7 @@ func newIsland(t testing.TB, p *ga.Problem, c ga.Config) *ga.Island {
 func TestASeedRepeatsOnAnyMachine(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	p := generated(60, 7, 1, 0.3)
-	for classic, want := range map[bool]uint32{false: 2525595687, true: 2647605410} {
+	for classic, want := range map[bool]uint32{false: 3086719529, true: 345149422} {
 		o := ga.Options{Config: ga.Config{Seed: 7, Classic: classic}, Generations: 12, Interval: 4}
 		runtime.GOMAXPROCS(1)
 		first := solve(t, p, o)

@@ -48,7 +48,7 @@ func planSample() (csv string, times [][3]float64) {
 
 func TestPlanPrintsMakespanBoundAndGap(t *testing.T) {
 	out, code := runPlanCommand("task,fast,slow\na,2,4\nb,3,6\nc,3,inf\n", "- --policy min-min")
-	want := "problem    3 tasks on 2 machines\npolicy     min-min\nmakespan   8.00\nbound      5.33\ngap        50.000%\n"
+	want := "problem    3 tasks on 2 machines\npolicy     min-min\nmakespan   8.00\nbound      6.00\ngap        33.333%\n"
 	if out != want || code != exitOK {
 		t.Errorf("exit %d:\n%s", code, out)
 	}

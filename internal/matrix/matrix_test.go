@@ -54,6 +54,7 @@ func TestErrorsNameTheLine(t *testing.T) {
 		{"1,2,3\n4,,6\n", 0, "line 2: a cell is empty"},
 		{"2 1\n1\n-2\n", 0, `line 3: "-2" is negative`},
 		{"nan,nan\n1,2\n", 0, `line 1: "nan" is not a number`},
+		{"#DIV/0!,2\n3,4\n", 0, `line 1: "#DIV/0!" is not a number`},
 		{"x,2\n3,4\n", 0, `line 1: "x" is not a number`},
 		{"1,2\n3,4s\n", 0, `line 2: "4s" is not a number`},
 		{"1,1e999\n", 0, "line 1: \"1e999\" is above the limit"},

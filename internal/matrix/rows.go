@@ -31,7 +31,7 @@ func readRows(r io.Reader) ([]row, error) {
 		for cells[len(cells)-1] == "" {
 			cells = cells[:len(cells)-1]
 		}
-		if strings.HasPrefix(cells[0], "#") && (cells[0] != "#" || len(cells) == 1) {
+		if isComment(cells) {
 			continue
 		}
 		spaced := len(cells) == 1 && strings.ContainsAny(cells[0], " \t")
@@ -43,6 +43,17 @@ func readRows(r io.Reader) ([]row, error) {
 		rows = append(rows, row{record.Line, cells, spaced})
 	}
 	return rows, nil
+}
+
+// isComment tells a comment, or a Markdown fence, from a column named # and
+// from a spreadsheet's #DIV/0! or #N/A, which stands where a time should.
+func isComment(cells []string) bool {
+	first := cells[0]
+	failedFormula := first == "#N/A" || !strings.Contains(first, " ") && strings.ContainsAny(first, "!?")
+	if failedFormula || first == "#" && len(cells) > 1 {
+		return false
+	}
+	return strings.HasPrefix(first, "#") || strings.HasPrefix(first, "```")
 }
 
 // cutHeading drops the titles and column names above the first number, and
