@@ -126,18 +126,3 @@ func (l *Ledger) redo(j *Job, gone map[job.Hash]bool) (count int) {
 	}
 	return count
 }
-
-// disown takes owners off their blobs, and drops the blobs that have none left.
-func (l *Ledger) disown(drop func(owner string, b Blob) bool) {
-	for h, b := range l.blobs {
-		dropped := func(owner string) bool { return drop(owner, b) }
-		if !slices.ContainsFunc(b.Owners, dropped) {
-			continue
-		}
-		if b.Owners = slices.DeleteFunc(slices.Clone(b.Owners), dropped); len(b.Owners) == 0 {
-			delete(l.blobs, h)
-		} else {
-			l.blobs[h] = b
-		}
-	}
-}

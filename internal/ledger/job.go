@@ -25,6 +25,10 @@ type Submit struct {
 	Pages []Page `msgpack:"pages,omitempty"`
 	// Varied says that some row has needs of its own.
 	Varied bool `msgpack:"varied,omitempty"`
+	// Largest holds the most CPUs and the most memory that any of those asks for.
+	Largest Needs `msgpack:"largest,omitempty"`
+	// Shift moves the rows' deadlines from the submitter's clock to the grid's.
+	Shift job.Duration `msgpack:"shift,omitempty"`
 	// Shared lists the files that every task gets.
 	Shared job.Ref `msgpack:"shared,omitempty"`
 }

@@ -98,6 +98,9 @@ type Effect struct {
 	Count int
 	// Nodes lists the nodes whose queue or state changed, perhaps repeatedly.
 	Nodes []string
+	// Freed lists the blobs that no job needs any more. The Stored of each is
+	// when it was last needed.
+	Freed []Blob
 }
 
 // Apply carries out one command.

@@ -14,6 +14,16 @@ type Roles struct {
 	Executor bool `msgpack:"executor,omitempty"`
 }
 
+// Names lists the roles as users know them.
+func (r Roles) Names() (names []string) {
+	for i, has := range []bool{r.Broker, r.Agent, r.Executor} {
+		if has {
+			names = append(names, []string{"broker", "agent", "executor"}[i])
+		}
+	}
+	return names
+}
+
 // SpeedUnit is the Speed of the reference machine, which estimates are given for.
 const SpeedUnit = 1000
 
@@ -21,7 +31,9 @@ const SpeedUnit = 1000
 type Profile struct {
 	ID string `msgpack:"id"`
 	// Boot counts the node's starts. What it held in an earlier one is gone.
-	Boot    uint64   `msgpack:"boot"`
+	Boot uint64 `msgpack:"boot"`
+	// Replica names the node's part in Raft, and is empty unless it is an agent.
+	Replica string   `msgpack:"replica,omitempty"`
 	Name    string   `msgpack:"name"`
 	Site    string   `msgpack:"site"`
 	Addr    string   `msgpack:"addr"`
@@ -162,7 +174,7 @@ func (l *Ledger) loseAttempts(n *Node, reason string, kept []Held) {
 		if l.attempts[a.ID] == nil || slices.ContainsFunc(kept, func(h Held) bool { return h.Attempt.ID == a.ID }) {
 			continue
 		}
-		j := l.Job(a.Job)
+		j := a.owner
 		t := l.detach(j, a)
 		t.Behind = true
 		if a.Started == 0 {
@@ -202,11 +214,7 @@ func (l *Ledger) adopt(n *Node, held Held) {
 		t.Past = slices.Delete(slices.Clone(t.Past), i, i+1)
 		t.Tries--
 	}
-	for _, other := range slices.Clone(t.Attempts) {
-		if other.Started == 0 {
-			l.detach(j, other)
-		}
-	}
+	l.withdraw(j, t)
 	a.Node, a.Started = n.ID, max(a.Started, 1)
 	l.attach(j, t, &a)
 }

@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"slices"
+
 	"github.com/sinope-grid/sinope/broker/job"
 )
 
@@ -26,7 +28,10 @@ type Placement struct {
 	Node  string `msgpack:"node"`
 	Needs `msgpack:",inline"`
 	// Urgent says that the task would miss its deadline if it took turns with other jobs.
-	Urgent       bool     `msgpack:"urgent,omitempty"`
+	Urgent bool `msgpack:"urgent,omitempty"`
+	// Offered says that other nodes may hold the task too. The first whose start
+	// is committed runs it.
+	Offered      bool     `msgpack:"offered,omitempty"`
 	PlannedStart job.Time `msgpack:"start"`
 }
 
@@ -38,7 +43,12 @@ type Attempt struct {
 	Number  int      `msgpack:"number"`
 	Round   uint64   `msgpack:"round"`
 	Started job.Time `msgpack:"started,omitempty"`
+
+	owner *Job
 }
+
+// Owner returns the job of an attempt that is in the ledger.
+func (a *Attempt) Owner() *Job { return a.owner }
 
 // Round describes how a schedule was found.
 type Round struct {
@@ -73,7 +83,7 @@ func (l *Ledger) plan(c *Plan) Effect {
 	for _, p := range c.Placements {
 		j, n := l.Job(p.Job), l.nodeByID[p.Node]
 		p.CPUs = max(p.CPUs, 1)
-		if j == nil || n == nil || !j.placeable(p.Task) || !j.Admits(n, p.Task, p.Needs) || len(n.Queue) >= MaxQueue+n.CPUs {
+		if j == nil || n == nil || !j.Placeable(p) || !j.Admits(n, p.Task, p.Needs) || len(n.Queue) >= MaxQueue+n.CPUs {
 			continue
 		}
 		t := l.open(j, p.Task)
@@ -89,12 +99,15 @@ func (l *Ledger) plan(c *Plan) Effect {
 	return Effect{Count: round.Tasks}
 }
 
-func (j *Job) placeable(task int) bool {
-	if !j.has(task) || j.marks[task-1].state() != Waiting {
+// Placeable reports whether p's task waits for a node.
+func (j *Job) Placeable(p Placement) bool {
+	if !j.has(p.Task) || j.marks[p.Task-1].state() != Waiting {
 		return false
 	}
-	t := j.open[task]
-	return t == nil || len(t.Attempts) == 0
+	t := j.open[p.Task]
+	return t == nil || !slices.ContainsFunc(t.Attempts, func(a *Attempt) bool {
+		return !p.Offered || !a.Offered || a.Started != 0 || a.Node == p.Node
+	})
 }
 
 func (l *Ledger) addRound(r Round) {

@@ -73,7 +73,7 @@ func (r *Report) Empty() bool { return len(r.Starts)+len(r.Outcomes)+len(r.Retur
 func (l *Ledger) report(c *Report) Effect {
 	own := func(id AttemptID) (*Job, *Attempt) {
 		if a := l.attempts[id]; a != nil && a.Node == c.Node {
-			return l.Job(a.Job), a
+			return a.owner, a
 		}
 		return nil, nil
 	}
@@ -104,6 +104,8 @@ func (l *Ledger) start(j *Job, a *Attempt, at job.Time) {
 	j.tally(t, -1)
 	a.Started = max(at, 1)
 	j.tally(t, +1)
+	t.Latest = *a
+	l.withdraw(j, t)
 	if j.Started == 0 || a.Started < j.Started {
 		j.Started = a.Started
 	}

@@ -38,8 +38,7 @@ func (l *Ledger) forget(c *Forget) Effect {
 	if j.Finished == 0 {
 		return Effect{Err: ErrUnfinished}
 	}
-	l.discard(Collect{Remove: []JobID{j.ID}})
-	return Effect{Job: j.ID}
+	return Effect{Job: j.ID, Count: j.Total, Freed: l.discard(Collect{Remove: []JobID{j.ID}})}
 }
 
 // Retention says how long finished jobs are kept. A job with outputs or logs
@@ -110,20 +109,19 @@ func (l *Ledger) collect(c *Collect) Effect {
 		j := l.Job(id)
 		return j == nil || !j.collectable()
 	}
-	l.discard(Collect{
+	return Effect{Freed: l.discard(Collect{
 		Remove:    slices.DeleteFunc(slices.Clone(c.Remove), spared),
 		Summarise: slices.DeleteFunc(slices.Clone(c.Summarise), spared),
-	})
-	return Effect{}
+	})}
 }
 
-func (l *Ledger) discard(c Collect) {
-	dropped := map[string]bool{}
+func (l *Ledger) discard(c Collect) (freed []Blob) {
+	finished := map[string]job.Time{} // by key
 	for _, id := range slices.Concat(c.Remove, c.Summarise) {
 		j := l.Job(id)
 		l.tasks -= len(j.marks)
 		j.marks, j.results, j.Pages, j.Collected = nil, results{}, nil, true
-		dropped[j.Key] = true
+		finished[j.Key] = j.Finished
 	}
 	removed := map[JobID]bool{}
 	for _, id := range c.Remove {
@@ -131,5 +129,22 @@ func (l *Ledger) discard(c Collect) {
 		delete(l.jobByKey, l.Job(id).Key)
 	}
 	l.jobs = slices.DeleteFunc(l.jobs, func(j *Job) bool { return removed[j.ID] })
-	l.disown(func(owner string, b Blob) bool { return dropped[owner] || l.abandoned(owner, b, l.now) })
+
+	for h, b := range l.blobs {
+		dropped := func(owner string) bool { return finished[owner] != 0 || l.abandoned(owner, b, l.now) }
+		if !slices.ContainsFunc(b.Owners, dropped) {
+			continue
+		}
+		if kept := slices.DeleteFunc(slices.Clone(b.Owners), dropped); len(kept) > 0 {
+			b.Owners = kept
+			l.blobs[h] = b
+			continue
+		}
+		for _, owner := range b.Owners {
+			b.Stored = max(b.Stored, finished[owner])
+		}
+		delete(l.blobs, h)
+		freed = append(freed, b)
+	}
+	return freed
 }

@@ -199,7 +199,7 @@ func (l *Ledger) restoreTasks(j *Job, p *part) error {
 			if a == nil || a.Job != j.ID || a.Task != t.Number {
 				return errInconsistent
 			}
-			l.attempts[a.ID] = a
+			a.owner, l.attempts[a.ID] = j, a
 		}
 		j.open[t.Number] = &t
 		j.tally(&t, +1)

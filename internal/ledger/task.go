@@ -148,6 +148,7 @@ func (j *Job) tally(t *Task, sign int) {
 }
 
 func (l *Ledger) attach(j *Job, t *Task, a *Attempt) {
+	a.owner = j
 	j.tally(t, -1)
 	t.Attempts, t.Latest, t.Behind = append(t.Attempts, a), *a, false
 	j.tally(t, +1)
@@ -167,6 +168,15 @@ func (l *Ledger) detach(j *Job, a *Attempt) *Task {
 	l.touchNode(n)
 	l.touch(j)
 	return t
+}
+
+// withdraw takes back the attempts of a task that have not started.
+func (l *Ledger) withdraw(j *Job, t *Task) {
+	for i := len(t.Attempts) - 1; i >= 0; i-- {
+		if t.Attempts[i].Started == 0 {
+			l.detach(j, t.Attempts[i])
+		}
+	}
 }
 
 func without(attempts []*Attempt, a *Attempt) []*Attempt {
