@@ -1,0 +1,194 @@
+// Package custody looks after the grid's blobs: it finds them, keeps enough
+// copies on live nodes, and removes those that no job needs.
+package custody
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/beacon"
+	"github.com/sinope-grid/sinope/internal/blob"
+	"github.com/sinope-grid/sinope/internal/clock"
+	"github.com/sinope-grid/sinope/internal/consensus"
+	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/link"
+	"github.com/sinope-grid/sinope/internal/wire"
+)
+
+// ErrGone says that the grid has no copy of a blob.
+var ErrGone = errors.New("the grid has no copy of it")
+
+const (
+	locatePath  = "/custody/locate"
+	sizesPath   = "/custody/sizes"
+	releasePath = "/custody/release"
+	unknownPath = "/custody/unknown"
+
+	// wantedWait is how long the last holders of an output may be away, once
+	// somebody wants it, before its task runs again. That allows for a restart.
+	wantedWait = job.Duration(20 * time.Second)
+)
+
+// Keeper is one node's part in the custody of blobs.
+type Keeper struct {
+	Store    *blob.Store
+	Exchange *blob.Exchange
+	Link     *link.Client
+	// Replica is nil on a node that is no agent.
+	Replica   *consensus.Replica
+	Clock     *clock.Clock
+	Retention ledger.Retention
+	Log       *slog.Logger
+}
+
+// Register answers other nodes.
+func (k *Keeper) Register(mux *http.ServeMux) {
+	wire.Handle(mux, locatePath, k.locate)
+	wire.Handle(mux, sizesPath, k.sizes)
+	wire.Handle(mux, releasePath, k.release)
+	wire.Handle(mux, unknownPath, k.unknown)
+}
+
+// Fetch makes sure that this node holds a blob. While its holders are away, it
+// waits for them.
+func (k *Keeper) Fetch(ctx context.Context, h job.Hash) error {
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+		if _, held := k.Store.Size(h); held {
+			return nil
+		}
+		err := k.fromHolders(ctx, h, func(holders []wire.Peer) error { return k.Exchange.Fetch(ctx, h, holders) })
+		_, local := errors.AsType[*fs.PathError](err) // this node's disk, which waiting will not mend
+		if err == nil || local || errors.Is(err, ErrGone) || !beacon.Wait(ctx, nil, pause) {
+			return err
+		}
+	}
+}
+
+// Open returns a blob's verified content and its size, from this node's copy or
+// else from a holder's. It does not wait for holders that are away.
+func (k *Keeper) Open(ctx context.Context, h job.Hash) (r io.ReadCloser, size int64, err error) {
+	stream := func(holders []wire.Peer) error {
+		r, size, err = k.Exchange.Stream(ctx, h, holders)
+		return err
+	}
+	if _, held := k.Store.Size(h); held && stream(nil) == nil {
+		return r, size, nil
+	}
+	err = k.fromHolders(ctx, h, stream)
+	return r, size, err
+}
+
+// OpenKept is Open for what will be read again, and keeps a copy here.
+func (k *Keeper) OpenKept(ctx context.Context, h job.Hash) (io.ReadCloser, error) {
+	if _, held := k.Store.Size(h); !held {
+		if err := k.fromHolders(ctx, h, func(holders []wire.Peer) error { return k.Exchange.Fetch(ctx, h, holders) }); err != nil {
+			return nil, err
+		}
+	}
+	return k.Store.Open(h)
+}
+
+// fromHolders calls get with a blob's live holders. If all of them turn out to
+// lack it, the ledger is told.
+func (k *Keeper) fromHolders(ctx context.Context, h job.Hash, get func([]wire.Peer) error) error {
+	question := inquiry{Blob: h}
+	for {
+		at, err := link.Ask[inquiry, location](ctx, k.Link, locatePath, question)
+		switch {
+		case err != nil:
+			return err
+		case at.Gone:
+			return fmt.Errorf("blob %.12s: %w", h, ErrGone)
+		case len(at.Holders) == 0 || question.Lacking != nil:
+			return fmt.Errorf("blob %.12s: the nodes that hold it are away", h)
+		}
+		if err := get(at.Holders); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		for _, p := range at.Holders {
+			question.Lacking = append(question.Lacking, p.ID)
+		}
+	}
+}
+
+type inquiry struct {
+	Blob job.Hash `msgpack:"blob"`
+	// Lacking lists supposed holders that have said they do not have it.
+	Lacking []string `msgpack:"lacking,omitempty"`
+}
+
+type location struct {
+	Holders []wire.Peer `msgpack:"holders,omitempty"`
+	Gone    bool        `msgpack:"gone,omitempty"`
+}
+
+func (k *Keeper) leading() error {
+	if k.Replica == nil || !k.Replica.Leading() {
+		return consensus.ErrNotLeader
+	}
+	return nil
+}
+
+func (k *Keeper) locate(ctx context.Context, q inquiry) (at location, err error) {
+	if err := k.leading(); err != nil {
+		return at, err
+	}
+	for lost := q.Lacking; ; {
+		if err := k.lose(ctx, ledger.Copy{Blob: q.Blob, Holders: lost}); err != nil {
+			return at, err
+		}
+		k.Replica.View(func(l *ledger.Ledger) {
+			b, _ := l.Blob(q.Blob)
+			at, lost = location{Holders: liveHolders(l, b), Gone: len(b.Holders) == 0}, nil
+			if k.forsaken(l, b, wantedWait) {
+				lost = b.Holders
+			}
+		})
+		if len(lost) == 0 {
+			return at, nil
+		}
+	}
+}
+
+func (k *Keeper) lose(ctx context.Context, copies ...ledger.Copy) error {
+	if len(copies) == 0 || len(copies[0].Holders) == 0 {
+		return nil
+	}
+	effect, err := k.Replica.Propose(ctx, ledger.Command{Lose: &ledger.Lose{Copies: copies}})
+	if effect.Count > 0 {
+		k.Log.Warn("every copy of some outputs was lost, so their tasks run again", "tasks", effect.Count)
+	}
+	return err
+}
+
+func liveHolders(l *ledger.Ledger, b ledger.Blob) (peers []wire.Peer) {
+	for _, id := range b.Holders {
+		if n := l.Node(id); n.Live() {
+			peers = append(peers, link.PeerOf(n))
+		}
+	}
+	return peers
+}
+
+// forsaken reports whether an output is still to be fetched, and all who hold it
+// have been lost for a while.
+func (k *Keeper) forsaken(l *ledger.Ledger, b ledger.Blob, while job.Duration) bool {
+	for _, id := range b.Holders {
+		if n := l.Node(id); n.Live() || k.Clock.Now().Sub(n.Lost) < while {
+			return false
+		}
+	}
+	for _, key := range b.Owners {
+		if j := l.JobByKey(key); j != nil && j.Fetched == 0 && !b.Input {
+			return len(b.Holders) > 0
+		}
+	}
+	return false
+}

@@ -1,0 +1,182 @@
+package link
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+
+	"github.com/sinope-grid/sinope/internal/beacon"
+	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/rows"
+	"github.com/sinope-grid/sinope/internal/wire"
+)
+
+const (
+	// maxRowBytes is where an update is closed, and the rest left for the next.
+	maxRowBytes = 4 << 20
+	maxPartners = 4
+	maxBrokers  = 8
+)
+
+// holding is what the leader knows that a node knows of one attempt.
+type holding struct {
+	pass    uint64 // the latest that found it in the ledger
+	granted bool
+}
+
+// source is a job as it is read out of the ledger.
+type source struct {
+	id     ledger.JobID
+	submit ledger.Submit
+	list   rows.List
+	failed error
+}
+
+// feed keeps the node's queue the same as the ledger's.
+func (s *session) feed(ctx context.Context) error {
+	for {
+		changed := s.hub.Replica.NodeChanged(s.node)
+		var u Update
+		var fresh []ledger.Attempt
+		jobs := map[ledger.JobID]*source{}
+		err := errors.New("the node's lease ran out")
+		s.hub.Replica.View(func(l *ledger.Ledger) {
+			if n := s.current(l); n != nil {
+				err, u.Directory = nil, s.newDirectory(l, n)
+				fresh = s.compare(n, &u, jobs)
+			}
+		})
+		if err != nil {
+			return err
+		}
+		s.assign(ctx, &u, fresh, jobs)
+		s.hub.mu.Lock()
+		u.Recall, s.recall = s.recall, nil
+		s.hub.mu.Unlock()
+		if !u.empty() {
+			if err := s.send(u); err != nil {
+				return err
+			}
+		}
+		select {
+		case <-changed:
+		case <-s.wake:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// compare notes what the node should drop or may start, and returns the
+// attempts that it has not been sent.
+func (s *session) compare(n *ledger.Node, u *Update, jobs map[ledger.JobID]*source) (fresh []ledger.Attempt) {
+	s.pass++
+	for _, a := range n.Queue {
+		held := s.holding[a.ID]
+		if held == nil {
+			fresh = append(fresh, *a)
+			if jobs[a.Job] == nil {
+				jobs[a.Job] = &source{id: a.Job, submit: a.Owner().Submit}
+			}
+			continue
+		}
+		held.pass = s.pass
+		if a.Started != 0 && !held.granted && Gated(a, &a.Owner().Spec) {
+			held.granted, u.Grant = true, append(u.Grant, a.ID)
+		}
+	}
+	if len(s.holding) > len(n.Queue)-len(fresh) {
+		for id, held := range s.holding {
+			if held.pass != s.pass {
+				delete(s.holding, id)
+				u.Drop = append(u.Drop, id)
+			}
+		}
+	}
+	return fresh
+}
+
+// assign adds attempts to an update with their rows. Those whose rows cannot be
+// read now are tried again at the next heartbeat.
+func (s *session) assign(ctx context.Context, u *Update, fresh []ledger.Attempt, jobs map[ledger.JobID]*source) {
+	for _, j := range jobs {
+		j.list, j.failed = s.hub.Rows.List(&j.submit)
+		u.Jobs = append(u.Jobs, Template{ID: j.id, Spec: j.submit.Spec, Shared: j.submit.Shared})
+	}
+	size := 0
+	for _, a := range fresh {
+		j := jobs[a.Job]
+		if j.failed != nil {
+			continue
+		}
+		if size > maxRowBytes {
+			beacon.Poke(s.wake)
+			return
+		}
+		next := Assignment{Attempt: a}
+		if next.Row, j.failed = j.list.Row(ctx, a.Task); j.failed != nil {
+			s.hub.Log.Debug("tasks wait for their list", "job", a.Job, "cause", j.failed)
+			continue
+		}
+		for _, value := range next.Row.Values {
+			size += len(value)
+		}
+		size += 200 * len(next.Row.Files)
+		s.holding[a.ID] = &holding{}
+		u.Assign = append(u.Assign, next)
+	}
+}
+
+// newDirectory returns the node's directory if it differs from the last one sent.
+func (s *session) newDirectory(l *ledger.Ledger, self *ledger.Node) *Directory {
+	d := s.directory
+	if s.roster != l.Roster {
+		s.roster = l.Roster
+		d = Directory{Name: self.Name, Partners: partners(l, self), Brokers: Brokers(l)}
+	}
+	d.Voters = nil
+	for _, id := range s.hub.Replica.Voters() {
+		if n := l.Node(id); n != nil {
+			d.Voters = append(d.Voters, PeerOf(n))
+		}
+	}
+	if s.pass > 0 && reflect.DeepEqual(d, s.directory) {
+		return nil
+	}
+	s.directory = d
+	return &d
+}
+
+// PeerOf says where a node is.
+func PeerOf(n *ledger.Node) wire.Peer { return wire.Peer{ID: n.ID, Addr: n.Addr} }
+
+// partners picks the live nodes that follow self, so that copies spread evenly,
+// and puts those of other sites first.
+func partners(l *ledger.Ledger, self *ledger.Node) []wire.Peer {
+	nodes := l.Nodes()
+	at := slices.Index(nodes, self)
+	var away, home []wire.Peer
+	for i := 1; i < len(nodes) && len(away) < maxPartners; i++ {
+		switch n := nodes[(at+i)%len(nodes)]; {
+		case !n.Live():
+		case n.Site != self.Site:
+			away = append(away, PeerOf(n))
+		case len(home) < maxPartners:
+			home = append(home, PeerOf(n))
+		}
+	}
+	return append(away, home...)
+}
+
+// Brokers returns the addresses of a few live brokers.
+func Brokers(l *ledger.Ledger) (addrs []string) {
+	for _, n := range l.Nodes() {
+		if n.Live() && n.Roles.Broker {
+			if addrs = append(addrs, n.Addr); len(addrs) == maxBrokers {
+				break
+			}
+		}
+	}
+	return addrs
+}

@@ -1,0 +1,150 @@
+package link
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/sinope-grid/sinope/internal/beacon"
+	"github.com/sinope-grid/sinope/internal/clock"
+	"github.com/sinope-grid/sinope/internal/consensus"
+	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/rows"
+	"github.com/sinope-grid/sinope/internal/wire"
+)
+
+// Hub is the leader's end of all links. It keeps the leases, on this process's
+// monotonic clock, and commits only their expiry.
+type Hub struct {
+	Port    *wire.Port
+	Replica *consensus.Replica
+	Rows    *rows.Library
+	Clock   *clock.Clock
+	Lease   time.Duration
+	Log     *slog.Logger
+
+	mu       sync.Mutex
+	sessions map[string]*session
+	heard    map[string]time.Time
+	changed  beacon.Beacon
+}
+
+// Serve accepts links for one term as leader. Every node starts it with a fresh lease.
+func (h *Hub) Serve(ctx context.Context) {
+	h.mu.Lock()
+	h.sessions, h.heard = map[string]*session{}, map[string]time.Time{}
+	h.mu.Unlock()
+
+	var all sync.WaitGroup
+	defer all.Wait()
+	listener := h.Port.Listener(wire.Session)
+	all.Go(func() {
+		h.expireLeases(ctx)
+		_ = listener.Close() // only unblocks Accept
+	})
+	for {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		all.Go(func() {
+			if err := h.serve(ctx, conn); ctx.Err() == nil {
+				h.Log.Debug("a link ended", "node", wire.PeerID(conn), "cause", err)
+			}
+		})
+	}
+}
+
+// Linked reports whether a node can be given work now: it has a link, and has
+// not fallen silent on it.
+func (h *Hub) Linked(node string) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.sessions[node] != nil && time.Since(h.heard[node]) < 2*heartbeat
+}
+
+// Changed returns a channel that is closed when a link opens or closes.
+func (h *Hub) Changed() <-chan struct{} { return h.changed.Next() }
+
+// Recall asks a node to hand back those of some attempts that it has not started.
+func (h *Hub) Recall(node string, attempts []ledger.AttemptID) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if s := h.sessions[node]; s != nil {
+		s.recall = append(s.recall, attempts...)
+		beacon.Poke(s.wake)
+	}
+}
+
+func (h *Hub) renew(node string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.heard[node] = time.Now()
+}
+
+// attach makes s its node's link, in place of any other.
+func (h *Hub) attach(s *session) (detach func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if old := h.sessions[s.node]; old != nil {
+		_ = old.conn.Close() // its owner notices
+	}
+	h.sessions[s.node] = s
+	h.changed.Fire()
+	return func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		if h.sessions[s.node] == s {
+			delete(h.sessions, s.node)
+			h.changed.Fire()
+		}
+	}
+}
+
+func (h *Hub) expireLeases(ctx context.Context) {
+	for {
+		due, next := h.overdue()
+		for _, n := range due {
+			h.Log.Warn("a node is lost, and its tasks are queued again", "node", n.Name, "silent_for", h.Lease)
+			// If this fails the term is over, and the next leader starts the lease again.
+			_, _ = h.Replica.Propose(ctx, ledger.Command{Expire: &ledger.Expire{Node: n.ID, Boot: n.Boot}})
+		}
+		slept := time.Now()
+		if !beacon.Wait(ctx, nil, next) {
+			return
+		}
+		if time.Since(slept) > next+heartbeat {
+			// This process stood still, so the silence may have been its own.
+			h.mu.Lock()
+			clear(h.heard)
+			h.mu.Unlock()
+		}
+	}
+}
+
+// overdue returns the nodes whose lease has run out, and when to look again.
+func (h *Hub) overdue() (due []ledger.Profile, next time.Duration) {
+	next = heartbeat
+	h.Replica.View(func(l *ledger.Ledger) {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		now := time.Now()
+		for _, n := range l.Nodes() {
+			if _, known := h.heard[n.ID]; !known {
+				h.heard[n.ID] = now
+			}
+			if left := h.Lease - now.Sub(h.heard[n.ID]); left > 0 {
+				next = min(next, left)
+			} else if n.Live() {
+				due = append(due, n.Profile)
+			}
+		}
+	})
+	return due, next
+}
+
+func setDeadline(conn net.Conn, after time.Duration) {
+	_ = conn.SetReadDeadline(time.Now().Add(after)) // fails only once closed, and then so does the read
+}

@@ -1,0 +1,108 @@
+// Package link connects each node to the leader. Queues go down a link and
+// reports come up it, and while it carries anything the node keeps its lease.
+//
+// A link has no history. It opens with all that the node holds, the leader sends
+// the difference from the ledger, and the node repeats whatever is not settled.
+package link
+
+import (
+	"time"
+
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/wire"
+)
+
+const (
+	// DefaultLease is how long a silent node keeps its tasks.
+	DefaultLease = 5 * time.Second
+	// heartbeat is the longest that either end stays silent.
+	heartbeat = time.Second
+	// patience is how long a node waits on a silent leader before it looks for
+	// another. It leaves time to reach a new one within the lease.
+	patience = 3 * heartbeat
+
+	maxFrame = 64 << 20
+)
+
+// hello opens a link.
+type hello struct {
+	Join ledger.Join `msgpack:"join"`
+	// Holding lists every attempt that the node knows of, started or not.
+	Holding []ledger.AttemptID `msgpack:"holding,omitempty"`
+}
+
+// Template is what a node needs to know of a job.
+type Template struct {
+	ID     ledger.JobID `msgpack:"id"`
+	Spec   job.Spec     `msgpack:"spec"`
+	Shared job.Ref      `msgpack:"shared,omitempty"`
+}
+
+// Assignment adds an attempt to a node's queue.
+type Assignment struct {
+	ledger.Attempt `msgpack:",inline"`
+	Row            job.Row `msgpack:"row"`
+}
+
+// Directory is what a node needs to know of the others.
+type Directory struct {
+	// Name is the node's own, which the ledger has made unique.
+	Name string `msgpack:"name"`
+	// Partners are live nodes to copy results to, best first. With none, the
+	// node is the only live one.
+	Partners []wire.Peer `msgpack:"partners,omitempty"`
+	Voters   []wire.Peer `msgpack:"voters,omitempty"`
+	// Brokers holds the addresses of some live brokers.
+	Brokers []string `msgpack:"brokers,omitempty"`
+}
+
+// Update is a message from the leader.
+type Update struct {
+	Time job.Time `msgpack:"time"`
+	// Directory comes with the first update, and when it changes.
+	Directory *Directory `msgpack:"directory,omitempty"`
+	// Jobs holds the templates of Assign.
+	Jobs   []Template   `msgpack:"jobs,omitempty"`
+	Assign []Assignment `msgpack:"assign,omitempty"`
+	// Grant lists gated attempts whose start has been committed.
+	Grant []ledger.AttemptID `msgpack:"grant,omitempty"`
+	// Drop lists attempts that are settled: the ledger has their outcome, or no
+	// longer wants one.
+	Drop []ledger.AttemptID `msgpack:"drop,omitempty"`
+	// Recall asks for attempts back, unless they have started.
+	Recall []ledger.AttemptID `msgpack:"recall,omitempty"`
+}
+
+func (u *Update) empty() bool {
+	return u.Directory == nil && len(u.Assign)+len(u.Grant)+len(u.Drop)+len(u.Recall) == 0
+}
+
+// Gated reports whether an attempt's start must be committed before it runs.
+func Gated(a *ledger.Attempt, spec *job.Spec) bool { return a.Offered || spec.AtMostOnce }
+
+// MaxWeight bounds the Weight of a report, and so the size of a log entry.
+const MaxWeight = 128 << 10
+
+// Weight estimates the encoded size of an outcome, with the copies that it names.
+func Weight(o *ledger.Outcome) int {
+	const fixed, perFile, perBlob = 320, 100, 160
+	weight := fixed + len(o.Reason) + perBlob*len(o.Listed)
+	for _, f := range o.Outputs {
+		weight += perFile + len(f.Path)
+	}
+	return weight
+}
+
+// TailPath is where an executor answers a Tail with bytes, through wire.Handle.
+const TailPath = "/exec/tail"
+
+// MaxTail bounds one answer to a Tail.
+const MaxTail = 1 << 20
+
+// Tail asks a node what a running attempt has printed.
+type Tail struct {
+	Attempt ledger.AttemptID `msgpack:"attempt"`
+	Stderr  bool             `msgpack:"stderr,omitempty"`
+	Offset  int64            `msgpack:"offset,omitempty"`
+}

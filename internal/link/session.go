@@ -1,0 +1,157 @@
+package link
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sinope-grid/sinope/internal/beacon"
+	"github.com/sinope-grid/sinope/internal/codec"
+	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/wire"
+)
+
+// session is the leader's end of one link.
+type session struct {
+	hub  *Hub
+	conn net.Conn
+	node string
+	boot uint64
+	wake chan struct{}
+	// recall is guarded by the hub's lock.
+	recall []ledger.AttemptID
+
+	sendMu sync.Mutex
+
+	// These belong to the goroutine that feeds the node.
+	holding   map[ledger.AttemptID]*holding
+	pass      uint64
+	roster    uint64
+	directory Directory
+}
+
+func (h *Hub) serve(ctx context.Context, conn net.Conn) error {
+	s := &session{hub: h, node: wire.PeerID(conn), wake: make(chan struct{}, 1), holding: map[ledger.AttemptID]*holding{}}
+	group, ctx := errgroup.WithContext(ctx)
+	s.conn = wire.CloseWith(ctx, conn)
+	group.Go(func() error {
+		in := bufio.NewReader(s.conn)
+		if err := s.admit(ctx, in); err != nil {
+			return err
+		}
+		defer h.attach(s)()
+		reports := make(chan ledger.Report, 64)
+		group.Go(func() error { return s.commit(ctx, reports) })
+		group.Go(func() error { return s.feed(ctx) })
+		group.Go(func() error { return s.beat(ctx) })
+		return s.listen(ctx, in, reports)
+	})
+	return group.Wait()
+}
+
+// admit reads the hello. It commits a join only if the ledger needs one, so an
+// election in a large grid costs no entries.
+func (s *session) admit(ctx context.Context, in *bufio.Reader) error {
+	var h hello
+	setDeadline(s.conn, s.hub.Lease)
+	if err := codec.ReadFrame(in, maxFrame, &h); err != nil {
+		return err
+	}
+	if h.Join.Profile.ID != s.node {
+		return errors.New("the node spoke for another")
+	}
+	s.hub.renew(s.node)
+	s.boot = h.Join.Profile.Boot
+	for _, id := range h.Holding {
+		s.holding[id] = &holding{}
+	}
+	known := false
+	s.hub.Replica.View(func(l *ledger.Ledger) { known = s.current(l) != nil })
+	if known {
+		return nil
+	}
+	_, err := s.hub.Replica.Propose(ctx, ledger.Command{Join: &h.Join})
+	s.hub.renew(s.node)
+	return err
+}
+
+// current returns the session's node, unless that has been lost or has restarted.
+func (s *session) current(l *ledger.Ledger) *ledger.Node {
+	if n := l.Node(s.node); n != nil && n.Live() && n.Boot == s.boot {
+		return n
+	}
+	return nil
+}
+
+func (s *session) listen(ctx context.Context, in *bufio.Reader, reports chan<- ledger.Report) error {
+	for {
+		var r ledger.Report
+		setDeadline(s.conn, 2*s.hub.Lease)
+		if err := codec.ReadFrame(in, maxFrame, &r); err != nil {
+			return err
+		}
+		s.hub.renew(s.node)
+		if r.Empty() {
+			continue
+		}
+		select {
+		case reports <- r:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// commit puts reports in the log. Those that arrive during one commit share the next.
+func (s *session) commit(ctx context.Context, reports <-chan ledger.Report) error {
+	for {
+		var r ledger.Report
+		select {
+		case r = <-reports:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		for len(reports) > 0 && weigh(&r) < MaxWeight/2 {
+			more := <-reports
+			r.Starts, r.Outcomes = append(r.Starts, more.Starts...), append(r.Outcomes, more.Outcomes...)
+			r.Copies, r.Returned = append(r.Copies, more.Copies...), append(r.Returned, more.Returned...)
+		}
+		r.Node = s.node
+		if _, err := s.hub.Replica.Propose(ctx, ledger.Command{Report: &r}); err != nil {
+			return err
+		}
+	}
+}
+
+func weigh(r *ledger.Report) int {
+	const perEntry = 32
+	weight := perEntry * (len(r.Starts) + len(r.Returned))
+	for i := range r.Outcomes {
+		weight += Weight(&r.Outcomes[i])
+	}
+	return weight
+}
+
+// beat shows the node that the leader lives, whatever feed may be waiting for.
+func (s *session) beat(ctx context.Context) error {
+	for beacon.Wait(ctx, nil, heartbeat) {
+		if err := s.send(Update{}); err != nil {
+			return err
+		}
+		beacon.Poke(s.wake)
+	}
+	return ctx.Err()
+}
+
+func (s *session) send(u Update) error {
+	s.sendMu.Lock()
+	defer s.sendMu.Unlock()
+	u.Time = s.hub.Clock.Now()
+	_ = s.conn.SetWriteDeadline(time.Now().Add(time.Minute)) // the write reports a closed connection
+	return codec.WriteFrame(s.conn, u)
+}
