@@ -1,0 +1,132 @@
+// Package agent schedules. On the leader it gathers waiting tasks into batches,
+// has islands on several nodes search for a schedule, commits the fittest, and
+// rebalances when estimates prove wrong. On every agent it runs islands.
+//
+// [Scheduler] makes the decisions and is pure. [Agent] carries them out on a
+// live grid.
+package agent
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/sinope-grid/sinope/gossip"
+	"github.com/sinope-grid/sinope/internal/beacon"
+	"github.com/sinope-grid/sinope/internal/clock"
+	"github.com/sinope-grid/sinope/internal/consensus"
+	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/link"
+	"github.com/sinope-grid/sinope/internal/rows"
+	"github.com/sinope-grid/sinope/internal/wire"
+)
+
+// Agent is one node's part in scheduling.
+type Agent struct {
+	Config  Config
+	Port    *wire.Port
+	Gossip  *gossip.Gossip
+	Inbox   *Inbox
+	Replica *consensus.Replica
+	Hub     *link.Hub
+	Rows    *rows.Library
+	Clock   *clock.Clock
+	Log     *slog.Logger
+}
+
+// term is the state of one term as leader.
+type term struct {
+	*Agent
+	scheduler *Scheduler
+	tasks     sync.WaitGroup
+	wake      chan struct{}
+	tables    tables
+	// found and cut belong to the open round.
+	found chan Search
+	cut   context.CancelFunc
+}
+
+// Lead schedules until ctx ends, which it must when this node stops leading.
+func (a *Agent) Lead(ctx context.Context) {
+	t := &term{Agent: a, scheduler: NewScheduler(a.Config), wake: make(chan struct{}, 1), found: make(chan Search, 1)}
+	defer t.tasks.Wait()
+	for ctx.Err() == nil {
+		ledgerChanged, linksChanged := a.Replica.Changed(), a.Hub.Changed()
+		began := time.Now()
+		d, agents := t.decide(ctx)
+		took := time.Since(began)
+		t.act(ctx, d, agents)
+		if d.Plan != nil {
+			continue
+		}
+		// Loads change without an event.
+		wait := time.Second
+		if d.Wake != 0 {
+			wait = min(wait, d.Wake.Sub(a.Clock.Now()).Std())
+		}
+		select {
+		case found := <-t.found:
+			t.cut()
+			t.commit(ctx, t.scheduler.Conclude(found))
+		case <-ledgerChanged:
+			// In a large grid, looking after every commit would take a whole core.
+			if took > time.Millisecond {
+				beacon.Wait(ctx, nil, min(3*took, 50*time.Millisecond))
+			}
+		case <-linksChanged:
+		case <-t.wake:
+		case <-time.After(wait):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (t *term) decide(ctx context.Context) (d Decision, agents []islander) {
+	t.Replica.View(func(l *ledger.Ledger) {
+		w := World{Now: t.Clock.Now(), Ledger: l, Share: t.share, Table: func(j *ledger.Job) *rows.Table { return t.table(ctx, j) }}
+		t.tables.prune(l)
+		if len(l.Backlog()) > 0 {
+			agents = t.islanders(l)
+			w.Agents = len(agents)
+		}
+		d = t.scheduler.Decide(w)
+	})
+	return d, agents
+}
+
+func (t *term) share(n *ledger.Node) float64 {
+	if !t.Hub.Linked(n.ID) {
+		return 0
+	}
+	if load, known := t.Gossip.Load(n.ID); known && load.Share > 0 {
+		return load.Share
+	}
+	return 1
+}
+
+func (t *term) act(ctx context.Context, d Decision, agents []islander) {
+	for _, r := range d.Recalls {
+		t.Hub.Recall(r.Node, r.Attempts)
+	}
+	if d.Cut {
+		t.cut()
+	}
+	if d.Plan != nil {
+		t.commit(ctx, d.Plan)
+	}
+	if d.Round != nil {
+		var cut context.Context
+		cut, t.cut = context.WithCancel(ctx)
+		t.tasks.Go(func() { t.found <- t.search(ctx, cut, d.Round, agents) })
+	}
+}
+
+func (t *term) commit(ctx context.Context, plan *ledger.Plan) {
+	effect, err := t.Replica.Propose(ctx, ledger.Command{Plan: plan})
+	if err != nil || effect.Count == 0 {
+		// The plan was stale, or the term is ending. Do not spin on either.
+		t.Log.Debug("a plan placed nothing", "tasks", len(plan.Placements), "cause", err)
+		beacon.Wait(ctx, nil, 10*time.Millisecond)
+	}
+}

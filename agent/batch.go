@@ -1,0 +1,223 @@
+package agent
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/rows"
+)
+
+// These keep the cost of a decision independent of the length of the queue.
+const (
+	maxJobsSeen  = 4096
+	maxTasksSeen = 1 << 16
+)
+
+// item is a task in a batch.
+type item struct {
+	job  *ledger.Job
+	task int
+	ledger.Needs
+	work float64
+}
+
+// batch is the tasks of one round. They have one policy, and their jobs one priority.
+type batch struct {
+	policy job.Policy
+	jobs   []*ledger.Job
+	items  []item
+	// nodes are those that the batch may go to.
+	nodes []*outlook
+}
+
+// cursor is the place in a job's order before which no task is both fresh and
+// small enough for some node.
+type cursor struct {
+	epoch, roster uint64
+	place         int
+}
+
+func policyOf(j *ledger.Job) job.Policy { return cmp.Or(j.Spec.Policy, job.PolicyGA) }
+
+// nextBatch closes a batch if one is due, and else says when one may be.
+func (s *Scheduler) nextBatch(g *grid) (b *batch, wake job.Time) {
+	backlog := g.Ledger.Backlog()
+	if len(s.cursors) > 2*min(len(backlog), maxJobsSeen) {
+		for id := range s.cursors {
+			if j := g.Ledger.Job(id); j == nil || j.Unplaced() == 0 {
+				delete(s.cursors, id)
+			}
+		}
+	}
+	backlog = backlog[:min(len(backlog), maxJobsSeen)]
+	for i, first := range backlog {
+		nodes, size := s.demand(g, first)
+		if size == 0 {
+			continue
+		}
+		b = &batch{policy: policyOf(first), nodes: nodes}
+		more := s.fill(g, b, backlog[i:], size)
+		if len(b.items) == 0 {
+			if more {
+				wake = g.Now
+			}
+			continue
+		}
+		closes := b.jobs[0].Submitted.Add(job.Duration(s.cfg.BatchWait))
+		starving := func(o *outlook) bool {
+			return o.idle() > 0 || o.backlog < s.cfg.BatchWait.Seconds() && o.backlog < lowWater
+		}
+		if len(b.items) < size && g.Now < closes && !slices.ContainsFunc(nodes, starving) {
+			return nil, closes
+		}
+		return b, 0
+	}
+	return nil, wake
+}
+
+// demand says how many tasks a batch that opens with j may have now, and which
+// nodes it may use. Queues hold a bounded window of the work: beyond it only
+// nodes that are running low get more.
+func (s *Scheduler) demand(g *grid, j *ledger.Job) (nodes []*outlook, size int) {
+	window := 2 * max(s.cfg.BatchSize, g.slots)
+	// A job with nothing queued is not kept waiting by the queues of others.
+	starved := j.Placed() == j.Running()
+	outranks := j.Spec.Priority > g.lowest
+	if len(g.hungry) == 0 && (!starved || g.queued >= 2*window && !outranks) || s.spent(g, j) {
+		return nil, 0
+	}
+	fcfs := j.Spec.Policy == job.PolicyFCFS
+	wanted, least := 0.0, 0
+	for _, o := range g.hungry {
+		if o.Meets(j.Spec.Require) && (!fcfs || o.idle() > 0) {
+			nodes = append(nodes, o)
+			wanted += 2 * lowWater * float64(o.CPUs) * o.speed
+			if least += o.idle(); !fcfs {
+				least += o.CPUs
+			}
+		}
+	}
+	switch {
+	case fcfs:
+		return nodes, min(least, s.cfg.BatchSize)
+	case g.queued < window && (starved || len(nodes) > 0):
+		size = s.cfg.BatchSize
+	case starved && (outranks || g.queued < 2*window && j.Started == 0):
+		size = min(g.slots, s.cfg.BatchSize)
+	default:
+		return nodes, min(max(least, int(min(wanted/work(j, j.Spec.Estimate), ledger.MaxPlacements))), s.cfg.BatchSize)
+	}
+	nodes = make([]*outlook, len(g.nodes))
+	for i := range g.nodes {
+		nodes[i] = &g.nodes[i]
+	}
+	return nodes, size
+}
+
+// fill shares a batch equally between the jobs that are like the first. It
+// reports whether it stopped looking before it had seen all their tasks.
+func (s *Scheduler) fill(g *grid, b *batch, backlog []*ledger.Job, size int) (more bool) {
+	first := backlog[0]
+	var alike []*ledger.Job
+	for _, j := range backlog {
+		if len(alike) == size || j.Spec.Priority != first.Spec.Priority {
+			break
+		}
+		if policyOf(j) == b.policy {
+			alike = append(alike, j)
+		}
+	}
+	if b.policy != job.PolicyFCFS {
+		slices.SortStableFunc(alike, func(x, y *ledger.Job) int { return cmp.Compare(x.Placed(), y.Placed()) })
+	}
+	for i, j := range alike {
+		before := len(b.items)
+		quota := size - before
+		if b.policy != job.PolicyFCFS {
+			quota = max(quota/(len(alike)-i), 1)
+		}
+		more = s.take(g, b, j, min(before+quota, size)) || more
+		if len(b.items) > before {
+			b.jobs = append(b.jobs, j)
+		}
+	}
+	return more
+}
+
+// take adds tasks of j until the batch has limit: those that were handed back or
+// failed, then fresh ones, and last those of lost nodes, deadlines permitting.
+func (s *Scheduler) take(g *grid, b *batch, j *ledger.Job, limit int) (more bool) {
+	add := func(task int, needs ledger.Needs) bool {
+		fits := len(b.items) < limit && slices.ContainsFunc(b.nodes, func(o *outlook) bool { return j.Admits(o.Node, task, needs) })
+		if fits {
+			b.items = append(b.items, item{j, task, needs, work(j, needs.Estimate)})
+		}
+		return fits
+	}
+	returned := j.Returned()
+	behind := func(t *ledger.Task) bool { return t.Behind && t.Latest.Deadline == 0 }
+	for _, t := range returned {
+		if !behind(t) {
+			add(t.Number, t.Latest.Needs)
+		}
+	}
+	more = s.takeFresh(g, j, func() bool { return len(b.items) < limit }, add)
+	for _, t := range returned {
+		if behind(t) {
+			add(t.Number, t.Latest.Needs)
+		}
+	}
+	return more
+}
+
+// takeFresh offers a job's fresh tasks to add, in order, while there is room. It
+// reports whether it moved the cursor and then gave up looking.
+func (s *Scheduler) takeFresh(g *grid, j *ledger.Job, room func() bool, add func(int, ledger.Needs) bool) (more bool) {
+	common := rows.NeedsOf(&j.Submit, job.Row{})
+	at := func(place int) (int, ledger.Needs) { return place + 1, common }
+	if j.Varied {
+		table := g.Table(j)
+		if table == nil {
+			return false
+		}
+		at = table.At
+	}
+	c := s.cursor(g, j)
+	from, refused := c.place, 0
+	for place := from; place < j.Total && room(); place++ {
+		if place-from == maxTasksSeen {
+			return c.place > from
+		}
+		task, needs := at(place)
+		wanted := j.Fresh(task)
+		if wanted && !add(task, needs) {
+			wanted = slices.ContainsFunc(g.Ledger.Nodes(), func(n *ledger.Node) bool { return j.Admits(n, task, needs) })
+			if !j.Varied && !wanted {
+				c.place = j.Total // the others are no different
+			}
+			if refused++; !j.Varied || refused > s.cfg.BatchSize {
+				return c.place > from
+			}
+		}
+		if !wanted && place == c.place {
+			c.place++
+		}
+	}
+	return false
+}
+
+func (s *Scheduler) cursor(g *grid, j *ledger.Job) *cursor {
+	c := s.cursors[j.ID]
+	if c == nil || c.epoch != j.Epoch || c.roster != g.Ledger.Roster {
+		c = &cursor{epoch: j.Epoch, roster: g.Ledger.Roster}
+		s.cursors[j.ID] = c
+	}
+	return c
+}
+
+// spent reports whether all that waits of j is known to be too large for every node.
+func (s *Scheduler) spent(g *grid, j *ledger.Job) bool {
+	return s.cursors[j.ID] != nil && s.cursor(g, j).place == j.Total && len(j.Returned()) == 0
+}

@@ -1,0 +1,58 @@
+package agent
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/sinope-grid/sinope/ga"
+	"github.com/sinope-grid/sinope/internal/ledger"
+)
+
+// Config tunes scheduling. A zero field means its default. The leader's counts.
+type Config struct {
+	// BatchSize is the number of tasks at which a batch closes. The default, 512,
+	// is about what a round can search well within its budget.
+	BatchSize int
+	// BatchWait is how long a batch that is not full waits for more tasks while
+	// no slot is idle. The default is 50 ms.
+	BatchWait time.Duration
+	// Islands is the most nodes that search in one round. The default is 8.
+	Islands int
+
+	// These are as in ga.Config.
+	Population                  int
+	CrossoverRate, MutationRate float64
+
+	Migration ga.Migration
+	// MigrationInterval is the number of generations between migrations. By
+	// default an island sends its best eight times in a round.
+	MigrationInterval int
+}
+
+// Validate reports the first setting that is out of range.
+func (c Config) Validate() error {
+	switch {
+	case c.BatchSize < 0 || c.BatchSize > ledger.MaxPlacements:
+		return fmt.Errorf("--batch-size %d: it must be from 1 to %d", c.BatchSize, ledger.MaxPlacements)
+	case c.BatchWait < 0:
+		return fmt.Errorf("--batch-wait %s: it cannot be negative", c.BatchWait)
+	case c.Islands < 0:
+		return fmt.Errorf("--islands %d: it cannot be negative", c.Islands)
+	case c.MigrationInterval < 0:
+		return fmt.Errorf("--migration-interval %d: it cannot be negative", c.MigrationInterval)
+	}
+	_, err := ga.NewIsland(&ga.Problem{Tasks: 1, Processors: 1, Times: []float64{1}}, c.island(false, 0))
+	return err
+}
+
+func (c Config) withDefaults() Config {
+	c.BatchSize = cmp.Or(c.BatchSize, 512)
+	c.BatchWait = cmp.Or(c.BatchWait, 50*time.Millisecond)
+	c.Islands = cmp.Or(c.Islands, 8)
+	return c
+}
+
+func (c Config) island(classic bool, seed uint64) ga.Config {
+	return ga.Config{Classic: classic, Seed: seed, Population: c.Population, CrossoverRate: c.CrossoverRate, MutationRate: c.MutationRate}
+}

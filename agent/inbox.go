@@ -1,0 +1,96 @@
+package agent
+
+import (
+	"context"
+	"encoding/binary"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sinope-grid/sinope/ga"
+	"github.com/sinope-grid/sinope/internal/codec"
+)
+
+// migrant is an island's best schedule, on its way to another.
+type migrant struct {
+	Round uint64 `msgpack:"round"`
+	Genes []byte `msgpack:"genes"`
+}
+
+// packGenes takes two bytes for a task and one for a processor, so that a batch
+// of a few hundred fits one packet.
+func packGenes(genes []ga.Gene) []byte {
+	packed := make([]byte, 0, 3*len(genes))
+	for _, gene := range genes {
+		packed = append(binary.BigEndian.AppendUint16(packed, uint16(gene.Task)), byte(gene.Processor))
+	}
+	return packed
+}
+
+func unpackGenes(packed []byte) []ga.Gene {
+	genes := make([]ga.Gene, 0, len(packed)/3)
+	for ; len(packed) >= 3; packed = packed[3:] {
+		genes = append(genes, ga.Gene{Task: int(binary.BigEndian.Uint16(packed)), Processor: int(packed[2])})
+	}
+	return genes
+}
+
+// Inbox holds what comes for this node's islands, which may be before they start.
+// The zero value is ready.
+type Inbox struct {
+	mu    sync.Mutex
+	boxes []*box // of the latest rounds
+}
+
+type box struct {
+	round    uint64
+	migrants chan []byte
+	stopped  context.Context
+	stop     context.CancelFunc
+}
+
+// Deliver takes a migrant from gossip. It never blocks.
+func (in *Inbox) Deliver(data []byte) {
+	var m migrant
+	if codec.Unmarshal(data, &m) != nil {
+		return
+	}
+	select {
+	case in.box(m.Round).migrants <- m.Genes:
+	default:
+	}
+}
+
+func (in *Inbox) box(round uint64) *box {
+	const keptRounds, keptMigrants = 4, 32
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if i := slices.IndexFunc(in.boxes, func(b *box) bool { return b.round == round }); i >= 0 {
+		return in.boxes[i]
+	}
+	b := &box{round: round, migrants: make(chan []byte, keptMigrants)}
+	b.stopped, b.stop = context.WithCancel(context.Background())
+	in.boxes = append(in.boxes[max(0, len(in.boxes)+1-keptRounds):], b)
+	return b
+}
+
+// take returns the migrants that have come, after waiting a while for there to be count.
+func (b *box) take(ctx context.Context, count int, wait time.Duration) (migrants [][]byte) {
+	for len(b.migrants) > 0 {
+		migrants = append(migrants, <-b.migrants)
+	}
+	if len(migrants) >= count {
+		return migrants
+	}
+	for timeout := time.After(wait); len(migrants) < count; {
+		select {
+		case genes := <-b.migrants:
+			migrants = append(migrants, genes)
+		case <-timeout:
+			return migrants
+		case <-ctx.Done():
+			return migrants
+		}
+	}
+	return migrants
+}

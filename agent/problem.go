@@ -1,0 +1,169 @@
+package agent
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/ga"
+	"github.com/sinope-grid/sinope/internal/ledger"
+)
+
+// maxProcessors bounds the slots of one round, and so the size of its matrix.
+const maxProcessors = 256
+
+// sketch is a planning problem in the compact form in which it goes to islands.
+type sketch struct {
+	// Work, Class and Deadlines have an element for each task.
+	Work      []float64 `msgpack:"work"`
+	Class     []int     `msgpack:"class"`
+	Deadlines []float64 `msgpack:"deadlines,omitempty"`
+	// Ready has one for each processor, and so has each class's Pace: the time
+	// that a unit of work takes there, which is +Inf where the task may not go.
+	Ready []float64   `msgpack:"ready"`
+	Pace  [][]float64 `msgpack:"pace"`
+}
+
+func (k *sketch) problem() *ga.Problem {
+	p := &ga.Problem{Tasks: len(k.Work), Processors: len(k.Ready), Ready: k.Ready, Deadlines: k.Deadlines}
+	p.Times = make([]float64, 0, p.Tasks*p.Processors)
+	for task, work := range k.Work {
+		for _, pace := range k.Pace[k.Class[task]] {
+			p.Times = append(p.Times, work*pace)
+		}
+	}
+	return p
+}
+
+// slot is one processor of a problem.
+type slot struct {
+	*outlook
+	index int // within its node
+	ready float64
+}
+
+// class is what decides where a task may go.
+type class struct {
+	job  ledger.JobID // 0 unless the job has requirements
+	task int          // 0 unless the task has nodes to avoid
+	cpus int
+	mem  job.Size
+}
+
+// classes groups the items that may go to the same nodes. It returns the first
+// of each group, and each item's group.
+func (b *batch) classes() (firsts []item, of []int) {
+	index := map[class]int{}
+	of = make([]int, len(b.items))
+	for i, it := range b.items {
+		c := class{cpus: it.CPUs, mem: it.Mem}
+		if len(it.job.Spec.Require) > 0 {
+			c.job = it.job.ID
+		}
+		if len(it.job.Avoids(it.task)) > 0 {
+			c.job, c.task = it.job.ID, it.task
+		}
+		at, found := index[c]
+		if !found {
+			at, index[c], firsts = len(firsts), len(firsts), append(firsts, it)
+		}
+		of[i] = at
+	}
+	return firsts, of
+}
+
+// pickSlots returns the processors of a batch: the slots of its nodes, or in a
+// large grid those that would finish a typical task first. It drops the tasks
+// that none of them suits, which a later batch takes.
+func (s *Scheduler) pickSlots(g *grid, b *batch) []slot {
+	firsts, _ := b.classes()
+	var slots []slot
+	for _, o := range b.nodes {
+		if !slices.ContainsFunc(firsts, func(it item) bool { return it.job.Admits(o.Node, it.task, it.Needs) }) {
+			continue
+		}
+		ready := b.ready(g, o)
+		if b.policy == job.PolicyFCFS {
+			ready = make(timeline, o.idle())
+		}
+		for i, at := range ready {
+			slots = append(slots, slot{o, i, at})
+		}
+	}
+	if b.policy == job.PolicyRoundRobin {
+		at := s.turn % len(slots)
+		slots = slices.Concat(slots[at:], slots[:at])
+	}
+	if len(slots) > maxProcessors {
+		if typical := b.items[len(b.items)/2].work; b.policy != job.PolicyRoundRobin && b.policy != job.PolicyFCFS {
+			slices.SortStableFunc(slots, func(x, y slot) int { return cmp.Compare(x.ready+typical/x.speed, y.ready+typical/y.speed) })
+		}
+		slots = slots[:maxProcessors]
+		b.items = slices.DeleteFunc(b.items, func(it item) bool {
+			return !slices.ContainsFunc(slots, func(p slot) bool { return it.job.Admits(p.Node, it.task, it.Needs) })
+		})
+		b.items = b.items[:min(len(b.items), maxProcessors)]
+	}
+	s.turn += len(b.items)
+	return slots
+}
+
+// ready returns when each slot of a node could begin on the batch. Queued
+// attempts of a lower priority do not delay it, and other jobs only take turns with it.
+func (b *batch) ready(g *grid, o *outlook) timeline {
+	t := o.running(g.Now)
+	if o.queued == 0 {
+		return t
+	}
+	priority := b.items[0].Priority
+	turns := (len(b.items) + len(b.nodes) - 1) / len(b.nodes)
+	taken := map[*ledger.Job]int{}
+	var owner *ledger.Job
+	own := false
+	for _, a := range o.Queue {
+		if a.Started != 0 || a.Priority < priority {
+			continue
+		}
+		if a.Owner() != owner {
+			owner, own = a.Owner(), slices.Contains(b.jobs, a.Owner())
+		}
+		if !own && a.Priority == priority && !a.Urgent {
+			if taken[owner]++; taken[owner] > turns {
+				continue
+			}
+		}
+		t.add(o.width(&a.Needs), o.remaining(a, g.Now))
+	}
+	return t
+}
+
+// sketch states a batch as a problem. A task that takes several slots counts as
+// that much longer on one.
+func (b *batch) sketch(now job.Time, slots []slot) *sketch {
+	firsts, of := b.classes()
+	k := &sketch{Class: of}
+	for _, p := range slots {
+		k.Ready = append(k.Ready, p.ready)
+	}
+	for _, it := range firsts {
+		pace := make([]float64, len(slots))
+		for i, p := range slots {
+			if pace[i] = math.Inf(1); it.job.Admits(p.Node, it.task, it.Needs) {
+				pace[i] = float64(p.width(&it.Needs)) / p.speed
+			}
+		}
+		k.Pace = append(k.Pace, pace)
+	}
+	timed := slices.ContainsFunc(b.items, func(it item) bool { return it.Deadline != 0 })
+	for _, it := range b.items {
+		k.Work = append(k.Work, it.work)
+		switch {
+		case it.Deadline != 0:
+			k.Deadlines = append(k.Deadlines, seconds(it.Deadline.Sub(now)))
+		case timed:
+			k.Deadlines = append(k.Deadlines, math.Inf(1))
+		}
+	}
+	return k
+}

@@ -1,0 +1,121 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sinope-grid/sinope/internal/beacon"
+	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/link"
+	"github.com/sinope-grid/sinope/internal/wire"
+)
+
+// lateWait is how long the leader waits for the other islands after its own has
+// ended. One that takes longer is absent from the result.
+const lateWait = 250 * time.Millisecond
+
+// islander is a node that can run an island.
+type islander struct {
+	wire.Peer
+	name string
+	busy float64
+}
+
+// islanders lists this node, and then the other agents that are least busy.
+func (t *term) islanders(l *ledger.Ledger) []islander {
+	var all []islander
+	for _, n := range l.Nodes() {
+		if n.ID == t.Port.Self().ID {
+			all = append(all, islander{link.PeerOf(n), n.Name, -1})
+		} else if n.Roles.Agent && n.Live() && t.Hub.Linked(n.ID) {
+			load, _ := t.Gossip.Load(n.ID)
+			all = append(all, islander{link.PeerOf(n), n.Name, load.CPU})
+		}
+	}
+	slices.SortStableFunc(all, func(a, b islander) int { return cmp.Compare(a.busy, b.busy) })
+	return all
+}
+
+// search runs a round's islands until its budget is spent or cut ends, and
+// returns the fittest schedule of those that answer.
+func (t *term) search(ctx, cut context.Context, r *Round, agents []islander) (best Search) {
+	began := time.Now()
+	agents = agents[:min(len(agents), r.Islands)]
+	order := islandOrder{
+		Round: rand.Uint64(), Sketch: r.sketch, Budget: r.Budget,
+		GA: t.Config.island(r.Classic, 0), Migration: t.Config.Migration, Interval: t.Config.MigrationInterval,
+	}
+	for _, a := range agents {
+		order.Peers = append(order.Peers, a.Peer)
+	}
+
+	ctx, abandon := context.WithTimeout(ctx, r.Budget+lateWait)
+	var islands, stopper sync.WaitGroup
+	stopper.Go(func() {
+		beacon.Wait(ctx, cut.Done(), r.Budget+lateWait)
+		// Islands that are called off before they have met would have run for nothing.
+		if len(agents) > 1 && !beacon.Wait(ctx, nil, time.Until(began.Add(minBudget))) {
+			return
+		}
+		for _, a := range agents {
+			stopper.Go(func() { t.stopIsland(ctx, a.Peer, order.Round) })
+		}
+		beacon.Wait(ctx, nil, lateWait)
+		abandon()
+	})
+	var mu sync.Mutex
+	for i, a := range agents {
+		order.GA.Seed = order.Round + uint64(i)
+		order := order
+		islands.Go(func() {
+			result, err := t.callIsland(ctx, a.Peer, order)
+			mu.Lock()
+			defer mu.Unlock()
+			if err == nil {
+				err = best.add(r, a.name, result)
+			}
+			if err != nil {
+				t.Log.Debug("an island is absent from a round", "node", a.name, "cause", err)
+			}
+		})
+	}
+	islands.Wait()
+	abandon()
+	stopper.Wait()
+	best.Took = time.Since(began)
+	return best
+}
+
+// add counts an island's result, which it does not take on trust.
+func (s *Search) add(r *Round, node string, result islandResult) error {
+	schedule, err := r.Problem.Evaluate(unpackGenes(result.Genes))
+	if err != nil {
+		return err
+	}
+	if s.Islands == 0 || r.Better(schedule, s.Schedule) {
+		s.Schedule, s.Winner = schedule, node
+	}
+	s.Islands++
+	s.Generations += result.Generations
+	s.Migrants += result.Migrants
+	return nil
+}
+
+func (a *Agent) callIsland(ctx context.Context, at wire.Peer, order islandOrder) (islandResult, error) {
+	if at.ID == a.Port.Self().ID {
+		return a.runIsland(ctx, order)
+	}
+	return wire.Call[islandOrder, islandResult](ctx, a.Port, at, islandPath, order)
+}
+
+func (a *Agent) stopIsland(ctx context.Context, at wire.Peer, round uint64) {
+	if at.ID == a.Port.Self().ID {
+		a.Inbox.box(round).stop()
+	} else if ctx.Err() == nil {
+		_, _ = wire.Call[uint64, struct{}](ctx, a.Port, at, stopPath, round) // else it is absent
+	}
+}

@@ -1,0 +1,57 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/api"
+	"github.com/sinope-grid/sinope/internal/custody"
+)
+
+const octets = "application/octet-stream"
+
+func (b *Broker) putBlob(r *http.Request) (*reply, error) {
+	hash, size, err := b.Keeper.Store.Put(r.Body)
+	if err != nil {
+		return nil, fmt.Errorf("node %s could not store a file: %w", b.Link.Profile.Name, err)
+	}
+	return encode(r, api.Stored{Blob: hash, Size: size})
+}
+
+func (b *Broker) getBlob(r *http.Request) (*reply, error) {
+	hash, err := job.ParseHash(r.PathValue("hash"))
+	if err != nil {
+		return nil, fail(api.Invalid, "%v", err)
+	}
+	content, size, err := b.openBlob(r.Context(), hash)
+	if err != nil {
+		return nil, err
+	}
+	return stream(octets, content, size), nil
+}
+
+func (b *Broker) openBlob(ctx context.Context, hash job.Hash) (io.ReadCloser, int64, error) {
+	if _, held := b.Keeper.Store.Size(hash); !held {
+		wait, cancel := context.WithTimeout(ctx, leaderWait)
+		defer cancel()
+		if _, _, err := b.Link.Leader(wait); err != nil {
+			return nil, 0, b.noLeader()
+		}
+	}
+	content, size, err := b.Keeper.Open(ctx, hash)
+	if err != nil {
+		return nil, 0, blobError(err)
+	}
+	return content, size, nil
+}
+
+func blobError(err error) error {
+	if errors.Is(err, custody.ErrGone) {
+		return fail(api.NotFound, "%v", err)
+	}
+	return fail(api.Unavailable, "%v", err)
+}

@@ -1,0 +1,114 @@
+// Package broker serves the HTTP API, on every node that has the role. It checks
+// tokens, takes and serves files itself, and passes all else to the leader,
+// where it is validated and answered from the ledger. It places no tasks.
+//
+// Programs use the API through package client.
+package broker
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/sinope-grid/sinope/gossip"
+	"github.com/sinope-grid/sinope/internal/api"
+	"github.com/sinope-grid/sinope/internal/clock"
+	"github.com/sinope-grid/sinope/internal/consensus"
+	"github.com/sinope-grid/sinope/internal/custody"
+	"github.com/sinope-grid/sinope/internal/link"
+	"github.com/sinope-grid/sinope/internal/rows"
+	"github.com/sinope-grid/sinope/internal/trust"
+)
+
+// Broker is one node's part in the API.
+type Broker struct {
+	Identity *trust.Identity
+	Link     *link.Client
+	// Replica is nil on a node that is no agent, and so never leads.
+	Replica *consensus.Replica
+	Keeper  *custody.Keeper
+	Rows    *rows.Library
+	Gossip  *gossip.Gossip
+	Clock   *clock.Clock
+}
+
+// handler answers a request. It may take long, and need not look at the response.
+type handler func(*http.Request) (*reply, error)
+
+type route struct {
+	pattern string
+	handle  handler
+	// local says that any broker answers. The others are the leader's.
+	local bool
+}
+
+func (b *Broker) routes() []route {
+	return []route{
+		{"POST /v1/blobs", b.putBlob, true},
+		{"GET /v1/blobs/{hash}", b.getBlob, true},
+		{"POST /v1/jobs", b.submit, false},
+		{"GET /v1/jobs", b.jobs, false},
+		{"GET /v1/jobs/{job}", b.status, false},
+		{"DELETE /v1/jobs/{job}", b.forget, false},
+		{"POST /v1/jobs/{job}/cancel", b.cancel, false},
+		{"POST /v1/jobs/{job}/retry", b.retry, false},
+		{"POST /v1/jobs/{job}/fetched", b.fetched, false},
+		{"GET /v1/jobs/{job}/results", b.results, false},
+		{"GET /v1/jobs/{job}/tasks", b.tasks, false},
+		{"GET /v1/jobs/{job}/tasks/{task}", b.task, false},
+		{"GET /v1/jobs/{job}/tasks/{task}/stdout", b.output, false},
+		{"GET /v1/jobs/{job}/tasks/{task}/stderr", b.output, false},
+		{"GET /v1/nodes", b.nodes, false},
+		{"GET /v1/rounds", b.rounds, false},
+	}
+}
+
+// Handler returns the API that users reach.
+func (b *Broker) Handler() http.Handler {
+	mux := http.NewServeMux()
+	for _, r := range b.routes() {
+		if !r.local {
+			r.handle = b.viaLeader(r.handle)
+		}
+		mux.Handle(r.pattern, r.handle)
+	}
+	mux.Handle("/", handler(noRoute))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := b.authorise(r); err != nil {
+			w.Header().Set("Connection", "close")
+			writeError(w, err)
+			return
+		}
+		directory, _ := b.Link.Directory()
+		w.Header().Set(api.BrokersHeader, strings.Join(directory.Brokers, ","))
+		r.Header.Del(originHeader)
+		mux.ServeHTTP(w, r)
+	})
+}
+
+// Register answers the requests that other brokers pass on, whose tokens they have checked.
+func (b *Broker) Register(mux *http.ServeMux) {
+	for _, r := range b.routes() {
+		if !r.local {
+			mux.Handle(r.pattern, b.asLeader(r.handle))
+		}
+	}
+}
+
+func (b *Broker) authorise(r *http.Request) error {
+	token, found := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+	if !found {
+		return fail(api.Refused, `no token was given; send the header "Authorization: Bearer TOKEN"`)
+	}
+	role, err := b.Identity.Check(token)
+	if err != nil {
+		return fail(api.Refused, `the token is not this grid's; get it with "sinope token" on one of its nodes`)
+	}
+	if role != trust.RoleFull && r.Method != http.MethodGet && r.Method != http.MethodHead {
+		return withStatus(http.StatusForbidden, fail(api.Refused, `a view token can only read; use the token from "sinope token"`))
+	}
+	return nil
+}
+
+func noRoute(r *http.Request) (*reply, error) {
+	return nil, fail(api.NotFound, "this API has no %s %.200s", r.Method, r.URL.Path)
+}

@@ -1,0 +1,123 @@
+package broker
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/sinope-grid/sinope/internal/api"
+	"github.com/sinope-grid/sinope/internal/beacon"
+	"github.com/sinope-grid/sinope/internal/consensus"
+	"github.com/sinope-grid/sinope/internal/wire"
+)
+
+const (
+	// originHeader names, as ID@address, the broker that a request first came
+	// to, and that holds what its client uploaded.
+	originHeader = "Sinope-Origin"
+	// leaderWait outlasts an election, so that a client sees none.
+	leaderWait = 3 * time.Second
+)
+
+func (b *Broker) origin(r *http.Request) wire.Peer {
+	if id, addr, found := strings.Cut(r.Header.Get(originHeader), "@"); found {
+		return wire.Peer{ID: id, Addr: addr}
+	}
+	return b.Link.Port.Self()
+}
+
+// asLeader answers only on the leader. Before a read it makes sure that it
+// still is, so that nobody is shown a past that they have already seen end.
+func (b *Broker) asLeader(handle handler) handler {
+	return func(r *http.Request) (answer *reply, err error) {
+		switch {
+		case b.Replica == nil || !b.Replica.Leading():
+			err = consensus.ErrNotLeader
+		case r.Method == http.MethodGet:
+			err = b.Replica.Confirm()
+		}
+		if err == nil {
+			answer, err = handle(r)
+		}
+		if errors.Is(err, consensus.ErrNotLeader) {
+			err = withStatus(http.StatusMisdirectedRequest, err)
+		}
+		return answer, err
+	}
+}
+
+// viaLeader has the leader answer. Every such request is safe to repeat, so it
+// is repeated if the leader changes meanwhile.
+func (b *Broker) viaLeader(handle handler) handler {
+	handle = b.asLeader(handle)
+	return func(r *http.Request) (*reply, error) {
+		body, err := readBody(r)
+		if err != nil {
+			return nil, err
+		}
+		for left := leaderWait; left > 0; {
+			began := time.Now()
+			ctx, cancel := context.WithTimeout(r.Context(), left)
+			leader, term, err := b.Link.Leader(ctx)
+			cancel()
+			if err != nil {
+				break
+			}
+			left -= time.Since(began)
+			r.Body = io.NopCloser(bytes.NewReader(body))
+			var answer *reply
+			if leader.ID == b.Link.Profile.ID {
+				answer, err = handle(r)
+			} else {
+				answer, err = b.forward(term, r, leader, body)
+			}
+			if !errors.Is(err, consensus.ErrNotLeader) {
+				return answer, err
+			}
+			const pause = 100 * time.Millisecond
+			if left -= pause; !beacon.Wait(r.Context(), term.Done(), pause) {
+				break
+			}
+		}
+		return nil, b.noLeader()
+	}
+}
+
+func (b *Broker) forward(term context.Context, r *http.Request, leader wire.Peer, body []byte) (*reply, error) {
+	ctx, cancel := context.WithCancel(r.Context())
+	unwatch := context.AfterFunc(term, cancel)
+	context.AfterFunc(r.Context(), func() { unwatch() })
+	req, err := http.NewRequestWithContext(ctx, r.Method, wire.URL(leader, r.URL.RequestURI()), bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	self := b.Link.Port.Self()
+	req.Header = http.Header{"Accept": r.Header["Accept"], "Content-Type": r.Header["Content-Type"], originHeader: {self.ID + "@" + self.Addr}}
+	resp, err := b.Link.Port.HTTPClient().Do(req) //nolint:bodyclose // the reply owns it
+	if err != nil {
+		return nil, errors.Join(consensus.ErrNotLeader, err)
+	}
+	if resp.StatusCode == http.StatusMisdirectedRequest {
+		return nil, errors.Join(consensus.ErrNotLeader, resp.Body.Close())
+	}
+	return &reply{resp.StatusCode, resp.Header, resp.Body, resp.ContentLength}, nil
+}
+
+func (b *Broker) noLeader() error {
+	directory, _ := b.Link.Directory()
+	var missing []string
+	for _, voter := range directory.Voters {
+		if !b.Gossip.Alive(voter.ID) {
+			missing = append(missing, voter.Addr)
+		}
+	}
+	if len(missing) == 0 {
+		return fail(api.Unavailable, "the grid has no leader; most of its voters must be running and able to reach each other")
+	}
+	return fail(api.Unavailable, "the grid has no quorum: %d of its %d voters are missing (%s); start them again",
+		len(missing), len(directory.Voters), strings.Join(missing, ", "))
+}

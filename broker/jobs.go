@@ -1,0 +1,158 @@
+package broker
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"strconv"
+
+	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/internal/api"
+	"github.com/sinope-grid/sinope/internal/ledger"
+)
+
+// pageItems bounds one stretch of a listing, and so how long it holds up commits.
+const pageItems = 1000
+
+// withJob lets read look at the job that a request names.
+func (b *Broker) withJob(r *http.Request, read func(*ledger.Ledger, *ledger.Job) error) (err error) {
+	b.Replica.View(func(l *ledger.Ledger) {
+		var j *ledger.Job
+		if j, err = findJob(l, r.PathValue("job")); err == nil {
+			err = read(l, j)
+		}
+	})
+	return err
+}
+
+func findJob(l *ledger.Ledger, name string) (*ledger.Job, error) {
+	if jobs := l.Jobs(); name == "last" {
+		if len(jobs) == 0 {
+			return nil, fail(api.NotFound, "the grid has no jobs")
+		}
+		return jobs[len(jobs)-1], nil
+	}
+	id, err := strconv.ParseUint(name, 10, 64)
+	if err != nil {
+		return nil, fail(api.Invalid, `%.40q is not a job: give its number, or "last"`, name)
+	}
+	j := l.Job(ledger.JobID(id))
+	switch {
+	case j != nil:
+		return j, nil
+	case id >= 1 && ledger.JobID(id) <= l.LastJob:
+		return nil, fail(api.NotFound, "job %d was forgotten, or its retention has passed", id)
+	}
+	return nil, fail(api.NotFound, `there is no job %d; "sinope jobs" lists them`, id)
+}
+
+// checkTask refuses a number that is none of the job's tasks.
+func checkTask(j *ledger.Job, task int) error {
+	if j.Collected {
+		return fail(api.NotFound, "the retention has left only the summary of job %d", j.ID)
+	}
+	if task < 1 || task > j.Total {
+		return fail(api.NotFound, "job %d has no task %d; its tasks are 1 to %d", j.ID, task, j.Total)
+	}
+	return nil
+}
+
+func (b *Broker) status(r *http.Request) (*reply, error) {
+	var status client.Status
+	err := b.withJob(r, func(l *ledger.Ledger, j *ledger.Job) error {
+		status = describeJob(l, j, b.Clock.Now())
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return encode(r, status)
+}
+
+func (b *Broker) statusOf(r *http.Request, id ledger.JobID) (*reply, error) {
+	r.SetPathValue("job", strconv.FormatUint(uint64(id), 10))
+	return b.status(r)
+}
+
+func (b *Broker) jobs(r *http.Request) (*reply, error) {
+	from, err := number(r, "from")
+	if err != nil {
+		return nil, err
+	}
+	list := api.List[client.Status]{Items: []client.Status{}}
+	b.Replica.View(func(l *ledger.Ledger) {
+		for _, j := range l.Jobs() {
+			if len(list.Items) == pageItems {
+				list.Next = int(j.ID)
+				return
+			}
+			if int(j.ID) >= from {
+				list.Items = append(list.Items, describeJob(l, j, b.Clock.Now()))
+			}
+		}
+	})
+	return encode(r, list)
+}
+
+// act commits the command that a request makes of a job, and of one task if it names one.
+func (b *Broker) act(r *http.Request, task int, command func(ledger.JobID) ledger.Command) (*reply, error) {
+	var id ledger.JobID
+	err := b.withJob(r, func(_ *ledger.Ledger, j *ledger.Job) error {
+		if id = j.ID; task != 0 {
+			return checkTask(j, task)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, cmp.Or(b.Replica.Confirm(), err)
+	}
+	effect, err := b.Keeper.Discard(r.Context(), command(id))
+	switch {
+	case errors.Is(err, ledger.ErrUnfinished):
+		return nil, fail(api.Conflict, `job %d has not finished; "sinope cancel %d" ends it`, id, id)
+	case errors.Is(err, ledger.ErrNoJob):
+		return nil, fail(api.NotFound, "job %d was forgotten", id)
+	case err != nil:
+		return nil, err
+	}
+	return encode(r, api.Changed{Job: int(id), Tasks: effect.Count})
+}
+
+func (b *Broker) cancel(r *http.Request) (*reply, error) {
+	which, err := decode[api.Selection](r)
+	if err != nil {
+		return nil, err
+	}
+	return b.act(r, which.Task, func(id ledger.JobID) ledger.Command {
+		return ledger.Command{Cancel: &ledger.Cancel{Job: id, Task: which.Task, Reason: "cancelled"}}
+	})
+}
+
+func (b *Broker) retry(r *http.Request) (*reply, error) {
+	which, err := decode[api.Selection](r)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.withJob(r, func(_ *ledger.Ledger, j *ledger.Job) error { return checkTask(j, 1) }); err != nil {
+		return nil, err
+	}
+	return b.act(r, which.Task, func(id ledger.JobID) ledger.Command {
+		return ledger.Command{Retry: &ledger.Retry{
+			Job: id, Task: which.Task, Failed: which.Failed || !which.Cancelled, Cancelled: which.Cancelled || !which.Failed,
+		}}
+	})
+}
+
+func (b *Broker) fetched(r *http.Request) (*reply, error) {
+	seen, err := decode[api.Cursor](r)
+	if err != nil {
+		return nil, err
+	}
+	return b.act(r, 0, func(id ledger.JobID) ledger.Command {
+		return ledger.Command{Fetched: &ledger.Fetched{Job: id, Records: seen.Next}}
+	})
+}
+
+func (b *Broker) forget(r *http.Request) (*reply, error) {
+	return b.act(r, 0, func(id ledger.JobID) ledger.Command { return ledger.Command{Forget: &ledger.Forget{Job: id}} })
+}

@@ -1,0 +1,83 @@
+package broker
+
+import (
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/internal/api"
+	"github.com/sinope-grid/sinope/internal/beacon"
+	"github.com/sinope-grid/sinope/internal/consensus"
+	"github.com/sinope-grid/sinope/internal/ledger"
+)
+
+const (
+	maxWait = 30 * time.Second
+	// maxScan bounds the records that one look unpacks.
+	maxScan = 4 * pageItems
+)
+
+type results = api.Results[client.Status, client.Task]
+
+// results is a long poll over a job's records, in the order that they were made.
+func (b *Broker) results(r *http.Request) (*reply, error) {
+	from, err := number(r, "from")
+	if err != nil {
+		return nil, err
+	}
+	var wait time.Duration
+	if text := r.URL.Query().Get("wait"); text != "" {
+		if wait, err = time.ParseDuration(text); err != nil {
+			return nil, fail(api.Invalid, "wait=%.40q: it must be a time such as 10s", text)
+		}
+	}
+	all := r.URL.Query().Get("all") != ""
+	answer, list := results{Next: from}, newListing()
+	for limit := time.Now().Add(min(wait, maxWait)); ; {
+		changed := b.Replica.Changed()
+		ready := false
+		err := b.withJob(r, func(l *ledger.Ledger, j *ledger.Job) error {
+			r.SetPathValue("job", strconv.Itoa(int(j.ID))) // "last" must not move on
+			answer.Next = list.scan(l, j, answer.Next, all)
+			answer.More = answer.Next < j.Records()
+			if ready = len(list.tasks) > 0 || answer.More || j.Finished != 0 || !time.Now().Before(limit); ready {
+				answer.Status = describeJob(l, j, b.Clock.Now())
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		if ready {
+			break
+		}
+		if !beacon.Wait(r.Context(), changed, min(time.Until(limit), 200*time.Millisecond)) {
+			return nil, r.Context().Err()
+		}
+		if !b.Replica.Leading() {
+			return nil, consensus.ErrNotLeader
+		}
+	}
+	if err := b.complete(r.Context(), list); err != nil {
+		return nil, err
+	}
+	answer.Tasks = list.tasks
+	return encode(r, answer)
+}
+
+// scan adds the results from a position on, and returns the position after them.
+// Unless all are wanted, it skips successes that stored nothing.
+func (list *listing) scan(l *ledger.Ledger, j *ledger.Job, from int, all bool) (next int) {
+	if from >= j.Records() || !all && !j.Stores && j.Failed+j.Cancelled == 0 {
+		return j.Records()
+	}
+	for next = from; next < min(j.Records(), from+maxScan) && !list.full(); next++ {
+		r := list.reader.At(j, next)
+		last := r.Last()
+		if j.Current(next, &r) && (all || r.State != ledger.Done || len(last.Outputs) > 0 || len(last.Blobs()) > 0) {
+			list.addRecord(l, j, &r)
+		}
+	}
+	return next
+}

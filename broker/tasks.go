@@ -1,0 +1,181 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/api"
+	"github.com/sinope-grid/sinope/internal/custody"
+	"github.com/sinope-grid/sinope/internal/ledger"
+)
+
+// states gives the name of each ledger.State.
+func states() []client.State {
+	return []client.State{client.Waiting, client.Running, client.Done, client.Failed, client.Cancelled}
+}
+
+// listing gathers tasks out of the ledger, and later adds what is kept in blobs.
+type listing struct {
+	reader    ledger.Reader
+	submit    ledger.Submit
+	tasks     []client.Task
+	manifests map[int]job.Ref // by index in tasks
+}
+
+func newListing() *listing { return &listing{tasks: []client.Task{}, manifests: map[int]job.Ref{}} }
+
+// add describes a task as it stands.
+func (list *listing) add(l *ledger.Ledger, j *ledger.Job, task int) {
+	open := j.Open(task)
+	if open == nil {
+		record, _ := list.reader.Latest(j, task)
+		record.Task = task
+		list.addRecord(l, j, &record)
+		return
+	}
+	a := &open.Latest
+	list.addRecord(l, j, &ledger.Record{
+		Task: task, Tries: open.Tries, Past: open.Past, Deadline: a.Deadline,
+		Round: a.Round, PlannedNode: a.Node, PlannedStart: a.PlannedStart,
+	})
+	for _, a := range open.Attempts {
+		if t := &list.tasks[len(list.tasks)-1]; a.Started != 0 {
+			t.Attempts++
+			t.Node, t.Started, t.Finished, t.ExitCode, t.Reason = nodeName(l, a.Node), a.Started, 0, nil, ""
+			t.Stdout, t.Stderr = job.Ref{}, job.Ref{}
+		}
+	}
+}
+
+func (list *listing) addRecord(l *ledger.Ledger, j *ledger.Job, r *ledger.Record) {
+	list.submit = j.Submit
+	state, last := j.State(r.Task), r.Last()
+	t := client.Task{
+		Job: int(j.ID), Task: r.Task, State: states()[state], Attempts: r.Tries, Deadline: cmp.Or(r.Deadline, j.Spec.Deadline),
+		Round: int(r.Round), PlannedNode: nodeName(l, r.PlannedNode), PlannedStart: r.PlannedStart,
+		Stdout: last.Stdout, Stderr: last.Stderr,
+	}
+	for i, o := range r.Past {
+		a := client.Attempt{
+			Node: nodeName(l, o.Node), Started: o.Started, Finished: o.Finished, Reason: o.Reason,
+			Staging: o.Staging, CPUTime: o.CPUTime, PeakMem: o.PeakMem,
+		}
+		if !o.Lost && o.ExitCode >= 0 {
+			a.ExitCode = &r.Past[i].ExitCode
+		}
+		t.History = append(t.History, a)
+		t.Node, t.Started, t.Finished, t.ExitCode, t.Reason = a.Node, a.Started, a.Finished, a.ExitCode, a.Reason
+	}
+	switch state {
+	case ledger.Cancelled:
+		t.Reason = j.CancelReason
+	case ledger.Done, ledger.Failed:
+		if t.Outputs = last.Outputs; !last.Manifest.IsZero() {
+			list.manifests[len(list.tasks)] = last.Manifest
+		}
+	}
+	list.tasks = append(list.tasks, t)
+}
+
+func nodeName(l *ledger.Ledger, id string) string {
+	if n := l.Node(id); n != nil {
+		return n.Name
+	}
+	return ""
+}
+
+// complete adds the long lists of outputs, and the tasks' values. Values are only
+// a help to the reader, so they are left out while they cannot be read.
+func (b *Broker) complete(ctx context.Context, list *listing) error {
+	for i, ref := range list.manifests {
+		var err error
+		list.tasks[i].Outputs, err = b.Rows.Files(ctx, ref)
+		if errors.Is(err, custody.ErrGone) {
+			// So that nobody takes it for a task without outputs. It runs again, unless it was fetched.
+			list.tasks[i].Outputs = []job.File{{Path: ".", Content: ref}}
+		} else if err != nil {
+			return blobError(err)
+		}
+	}
+	values, err := b.Rows.List(&list.submit)
+	for i := 0; i < len(list.tasks) && err == nil; i++ {
+		var row job.Row
+		row, err = values.Row(ctx, list.tasks[i].Task)
+		list.tasks[i].Values = row.Values
+	}
+	return nil
+}
+
+func (b *Broker) tasks(r *http.Request) (*reply, error) {
+	from, err := number(r, "from")
+	if err != nil {
+		return nil, err
+	}
+	only := client.State(r.URL.Query().Get("state"))
+	wanted := slices.Index(states(), only)
+	if only != "" && wanted < 0 {
+		return nil, fail(api.Invalid, "state=%.40q: it must be one of %v", only, states())
+	}
+	list, next := newListing(), 0
+	err = b.withJob(r, func(l *ledger.Ledger, j *ledger.Job) error {
+		if err := checkTask(j, 1); err != nil {
+			return err
+		}
+		for task := max(from, 1); task <= j.Total && next == 0; task++ {
+			if list.full() || task-from > 1<<20 {
+				next = task
+			} else if only == "" || j.State(task) == ledger.State(wanted) {
+				list.add(l, j, task)
+			}
+		}
+		return nil
+	})
+	if err == nil {
+		err = b.complete(r.Context(), list)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return encode(r, api.List[client.Task]{Items: list.tasks, Next: next})
+}
+
+// full bounds an answer by its tasks, and by their lists of outputs.
+func (list *listing) full() bool {
+	size := int64(0)
+	for _, ref := range list.manifests {
+		size += ref.Size
+	}
+	return len(list.tasks) == pageItems || len(list.manifests) == 64 || size > 4<<20
+}
+
+// withTask lets read look at the task that a request names.
+func (b *Broker) withTask(r *http.Request, read func(l *ledger.Ledger, j *ledger.Job, task int)) error {
+	task, err := strconv.Atoi(r.PathValue("task"))
+	if err != nil {
+		return fail(api.Invalid, "%.40q is not a task's number", r.PathValue("task"))
+	}
+	return b.withJob(r, func(l *ledger.Ledger, j *ledger.Job) error {
+		if err := checkTask(j, task); err != nil {
+			return err
+		}
+		read(l, j, task)
+		return nil
+	})
+}
+
+func (b *Broker) task(r *http.Request) (*reply, error) {
+	list := newListing()
+	if err := b.withTask(r, list.add); err != nil {
+		return nil, err
+	}
+	if err := b.complete(r.Context(), list); err != nil {
+		return nil, err
+	}
+	return encode(r, list.tasks[0])
+}

@@ -1,0 +1,94 @@
+package exec
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"sync"
+
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/blob"
+	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/link"
+	"github.com/sinope-grid/sinope/internal/wire"
+)
+
+// capture takes a task's stdout or stderr: in memory while it is small, and
+// then straight into a blob.
+type capture struct {
+	store *blob.Store
+
+	mu    sync.Mutex
+	data  []byte
+	spill *blob.Writer
+}
+
+func (c *capture) Write(p []byte) (n int, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.spill == nil && len(c.data)+len(p) <= smallFile {
+		c.data = append(c.data, p...)
+		return len(p), nil
+	}
+	if c.spill == nil {
+		if c.spill, err = c.store.Create(); err == nil {
+			_, err = c.spill.Write(c.data)
+		}
+		if c.data = nil; err != nil {
+			return 0, err
+		}
+	}
+	return c.spill.Write(p)
+}
+
+// finish stores what was written as part of an attempt's outcome, or drops it.
+func (c *capture) finish(a *attempt, ref *job.Ref, keep bool) error {
+	switch {
+	case c.spill == nil && keep:
+		return a.addSmall(c.data, ref)
+	case c.spill == nil:
+		return nil
+	case !keep:
+		c.spill.Abort()
+		return nil
+	}
+	size := c.spill.Size()
+	hash, err := c.spill.Commit()
+	if err != nil {
+		return fmt.Errorf("could not store what it printed: %w", err)
+	}
+	*ref = job.Ref{Blob: hash, Size: size}
+	a.copies = append(a.copies, ledger.Copy{Blob: hash, Size: size})
+	return nil
+}
+
+// since returns some of what has been written from an offset on. It returns
+// nothing of a large output that has been stored.
+func (c *capture) since(offset int64) []byte {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.spill == nil {
+		return c.data[min(offset, int64(len(c.data))):]
+	}
+	buf := make([]byte, min(link.MaxTail, max(c.spill.Size()-offset, 0)))
+	n, _ := c.spill.ReadAt(buf, offset) // what could not be read comes with the result
+	return buf[:n]
+}
+
+// Register lets brokers read the output of running tasks.
+func (e *Executor) Register(mux *http.ServeMux) {
+	wire.Handle(mux, link.TailPath, func(_ context.Context, t link.Tail) ([]byte, error) {
+		var c *capture
+		e.mu.Lock()
+		if a := e.attempts[t.Attempt]; a != nil {
+			if c = a.stdout; t.Stderr {
+				c = a.stderr
+			}
+		}
+		e.mu.Unlock()
+		if c == nil || t.Offset < 0 {
+			return nil, nil
+		}
+		return c.since(t.Offset), nil
+	})
+}

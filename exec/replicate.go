@@ -1,0 +1,79 @@
+package exec
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/beacon"
+	"github.com/sinope-grid/sinope/internal/wire"
+)
+
+// replicate copies the blobs of stored attempts to a second node, and only then
+// lets their outcomes be reported. A node that is cut off waits here.
+func (e *Executor) replicate(batch []*attempt) {
+	holders := map[job.Hash][]string{}
+	for _, a := range batch {
+		copies := slices.Clone(a.copies)
+		var err error
+		for i := 0; i < len(copies) && err == nil; i++ {
+			h := copies[i].Blob
+			if holders[h] == nil {
+				holders[h], err = e.copyOut(a, h)
+			}
+			copies[i].Holders = holders[h]
+		}
+		if e.ctx.Err() != nil {
+			return
+		}
+		e.mu.Lock()
+		if a.copies = copies; err != nil {
+			a.failStoring(err)
+		}
+		a.phase = finished
+		e.post(a)
+		e.mu.Unlock()
+	}
+}
+
+// copyOut returns the nodes that hold a blob, once they are two, or this one is
+// the only live one.
+func (e *Executor) copyOut(a *attempt, h job.Hash) ([]string, error) {
+	keeper := e.cfg.Keeper
+	self := keeper.Link.Profile.ID
+	warned := false
+	for pause, began := 20*time.Millisecond, time.Now(); ; pause = min(2*pause, 2*time.Second) {
+		directory, changed := keeper.Link.Directory()
+		e.mu.Lock()
+		linked, wanted, last := e.linked, e.attempts[a.ID] == a, e.partner
+		e.mu.Unlock()
+		if !wanted {
+			return nil, errors.New("the attempt was dropped")
+		}
+		if linked && directory.Name != "" && len(directory.Partners) == 0 {
+			return []string{self}, nil
+		}
+		// The partner that last worked goes first, so one that hangs is waited for once.
+		first := max(0, slices.IndexFunc(directory.Partners, func(p wire.Peer) bool { return p.ID == last }))
+		var err error
+		for _, p := range slices.Concat(directory.Partners[first:], directory.Partners[:first]) {
+			if err = keeper.Exchange.Push(e.ctx, p, h); err == nil {
+				e.mu.Lock()
+				e.partner = p.ID
+				e.mu.Unlock()
+				return []string{self, p.ID}, nil
+			}
+		}
+		if !keeper.Store.Touch(h) {
+			return nil, errors.New("they were damaged or removed on its node")
+		}
+		if linked && !warned && time.Since(began) > 30*time.Second {
+			warned = true
+			e.cfg.Log.Warn("results wait, since no other node takes a copy of them", "cause", err)
+		}
+		if !beacon.Wait(e.ctx, changed, pause) {
+			return nil, e.ctx.Err()
+		}
+	}
+}

@@ -1,0 +1,135 @@
+package exec
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/proc"
+)
+
+const (
+	// noExit is the exit code of an attempt whose command never ran.
+	noExit = -1
+	// maxReason bounds a reason, which the ledger keeps.
+	maxReason = 1000
+)
+
+// run carries out an attempt, and fills in its outcome.
+func (e *Executor) run(ctx context.Context, a *attempt, node string) {
+	a.outcome = ledger.Outcome{Attempt: a.ID, Started: a.Started, ExitCode: noExit}
+	a.small.store = e.cfg.Keeper.Store
+	err := e.perform(ctx, a, node)
+	keepLogs := ctx.Err() == nil && (err != nil || a.template.Spec.Keep != job.KeepNone)
+	err = cmp.Or(err, a.stdout.finish(a, &a.outcome.Stdout, keepLogs))
+	err = cmp.Or(err, a.stderr.finish(a, &a.outcome.Stderr, keepLogs))
+	a.outcome.Finished = cmp.Or(a.outcome.Finished, e.cfg.Clock.Now())
+	if err != nil {
+		a.outcome.Reason = clip(err.Error())
+	}
+}
+
+func clip(reason string) string {
+	if len(reason) <= maxReason {
+		return reason
+	}
+	return strings.ToValidUTF8(reason[:maxReason], "") + "…"
+}
+
+func (e *Executor) perform(ctx context.Context, a *attempt, node string) error {
+	t := a.template
+	if t.broken != nil {
+		return t.broken
+	}
+	task, err := t.compiled.Task(a.Task, a.Row)
+	if err != nil {
+		return err
+	}
+	if !t.Spec.Private() && isDir(t.Spec.Dir) {
+		return e.execute(ctx, a, task.Args, t.Spec.Dir, node)
+	}
+
+	box, err := e.stage(ctx, a, task)
+	defer box.remove(e.cfg.Log)
+	if err != nil {
+		return fmt.Errorf("could not stage its inputs: %w", err)
+	}
+	a.outcome.Started = e.cfg.Clock.Now()
+	a.outcome.Staging = a.outcome.Started.Sub(a.Started)
+	err = e.execute(ctx, a, task.Args, box.dir, node)
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case err == nil && t.Spec.Private():
+		err = box.collect(a, task.Outputs)
+	case err == nil:
+		err = box.collect(a, []string{"."})
+	case !t.Spec.Private() && t.Spec.Dir != "":
+		err = fmt.Errorf("%w (it ran in an empty directory, since %s has no %s; declare its files with --in or --with)", err, node, t.Spec.Dir)
+	}
+	if err != nil && t.Spec.Keep == job.KeepAll {
+		return errors.Join(err, box.collect(a, []string{"."}))
+	}
+	return err
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+func (e *Executor) execute(ctx context.Context, a *attempt, args []string, dir, node string) error {
+	spec := &a.template.Spec
+	out := e.supervisor.Run(ctx, proc.Command{
+		Args: args, Dir: dir, Stdout: a.stdout, Stderr: a.stderr,
+		Timeout: spec.Timeout.Std(), MemLimit: int64(a.Mem),
+		Env: slices.Concat(e.env, spec.Env, []string{
+			"PWD=" + dir,
+			"SINOPE_JOB=" + strconv.FormatUint(uint64(a.Job), 10),
+			"SINOPE_TASK=" + strconv.Itoa(a.Task),
+			"SINOPE_ATTEMPT=" + strconv.Itoa(a.Number),
+			"SINOPE_NODE=" + node,
+		}),
+	})
+	o := &a.outcome
+	o.Finished, o.ExitCode = e.cfg.Clock.Now(), out.ExitCode
+	o.PeakMem, o.CPUTime = job.Size(out.PeakMem), job.Duration(out.CPUTime)
+	if out.Reason != "" {
+		return errors.New(out.Reason)
+	}
+	return nil
+}
+
+// baseEnv returns the node's environment, less the token, with a PATH on which
+// "sinope" is this program.
+func baseEnv(dir string) ([]string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, fmt.Errorf("finding this program: %w", err)
+	}
+	bin := filepath.Join(dir, "bin")
+	if err := os.MkdirAll(bin, 0o700); err != nil {
+		return nil, err
+	}
+	name := filepath.Join(bin, "sinope")
+	if err := os.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if err := os.Symlink(self, name); err != nil {
+		return nil, err
+	}
+	env := slices.DeleteFunc(os.Environ(), func(pair string) bool {
+		key, _, _ := strings.Cut(pair, "=")
+		return key == "SINOPE_TOKEN" || key == "PATH" || key == "PWD"
+	})
+	return append(env, "PATH="+bin+string(filepath.ListSeparator)+cmp.Or(os.Getenv("PATH"), "/usr/local/bin:/usr/bin:/bin")), nil
+}

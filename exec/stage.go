@@ -1,0 +1,188 @@
+package exec
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/sinope-grid/sinope/broker/job"
+)
+
+// sandbox is an attempt's private directory.
+type sandbox struct {
+	root string
+	// dir is the working directory. It lies deep enough in root for the
+	// inputs whose paths begin with "..".
+	dir    string
+	inputs []job.File
+	made   string // the directory that was last made
+
+	// These are worked out when first needed.
+	inputSet map[string]bool
+	linkless *bool
+}
+
+// stage makes an attempt's directory, with its own copy of each input.
+func (e *Executor) stage(ctx context.Context, a *attempt, task job.Task) (*sandbox, error) {
+	root := filepath.Join(e.workRoot(), strconv.FormatUint(uint64(a.ID), 10))
+	box := &sandbox{root: root, dir: filepath.Join(root, task.WorkDir), made: root}
+	var err error
+	if box.inputs, err = e.fetchInputs(ctx, a); err != nil {
+		return box, err
+	}
+	if err := errors.Join(os.Mkdir(root, 0o700), box.mkdir(box.dir)); err != nil {
+		return box, err
+	}
+	for _, f := range box.inputs {
+		if err := e.stageFile(ctx, box, f); err != nil {
+			return box, fmt.Errorf("%s: %w", f.Path, err)
+		}
+	}
+	for _, out := range task.Outputs {
+		if err := box.mkdir(filepath.Dir(filepath.Join(box.dir, out))); err != nil {
+			return box, err
+		}
+	}
+	return box, nil
+}
+
+func (b *sandbox) mkdir(dir string) error {
+	if dir == b.made || dir == b.root {
+		return nil
+	}
+	b.made = dir
+	return os.MkdirAll(dir, 0o777)
+}
+
+func (b *sandbox) contains(path string) bool {
+	inside, err := filepath.Rel(b.root, path)
+	return err == nil && filepath.IsLocal(inside)
+}
+
+func (e *Executor) stageFile(ctx context.Context, box *sandbox, f job.File) error {
+	path := filepath.Join(box.dir, f.Path)
+	if !box.contains(path) {
+		return errors.New("it lies outside the task's directory")
+	}
+	if f.Dir {
+		return box.mkdir(path)
+	}
+	if err := box.mkdir(filepath.Dir(path)); err != nil {
+		return err
+	}
+	mode := fs.FileMode(0o666)
+	if f.Executable {
+		mode = 0o777
+	}
+	write := func() error {
+		out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
+		if err != nil {
+			return err
+		}
+		return errors.Join(e.cfg.Keeper.Store.CopyTo(out, f.Content), out.Close())
+	}
+	err := write()
+	if _, held := e.cfg.Keeper.Store.Size(f.Content.Blob); err != nil && !held && f.Content.Size > 0 {
+		// The store found its copy damaged, and has removed it.
+		if err = e.cfg.Keeper.Fetch(ctx, f.Content.Blob); err == nil {
+			err = write()
+		}
+	}
+	return err
+}
+
+// fetchInputs brings the blobs of an attempt's inputs to this node, and lists the inputs.
+func (e *Executor) fetchInputs(ctx context.Context, a *attempt) ([]job.File, error) {
+	shared, err := e.sharedFiles(ctx, a.template)
+	if err != nil {
+		return nil, err
+	}
+	files := slices.Concat(shared, a.Row.Files)
+	var last job.Hash
+	for _, f := range files {
+		if f.Content.Size == 0 || f.Content.Blob == last {
+			continue
+		}
+		last = f.Content.Blob
+		if err := e.cfg.Keeper.Fetch(ctx, last); err != nil {
+			return nil, fmt.Errorf("%s: %w", f.Path, err)
+		}
+	}
+	return files, nil
+}
+
+func (e *Executor) sharedFiles(ctx context.Context, t *template) ([]job.File, error) {
+	if t.Shared.IsZero() {
+		return nil, nil
+	}
+	t.mu.Lock()
+	files := t.shared
+	t.mu.Unlock()
+	if files != nil {
+		return files, nil
+	}
+	if err := e.cfg.Keeper.Fetch(ctx, t.Shared.Blob); err != nil {
+		return nil, err
+	}
+	files, err := e.cfg.Rows.Files(ctx, t.Shared)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.shared = files
+	return files, err
+}
+
+// fetchAhead brings in the inputs of the next task for each slot while the
+// present ones run. A failure is left for that task to meet.
+func (e *Executor) fetchAhead() {
+	for {
+		select {
+		case <-e.wakeAhead:
+		case <-e.ctx.Done():
+			return
+		}
+		for a := e.nextAhead(); a != nil; a = e.nextAhead() {
+			_, _ = e.fetchInputs(e.ctx, a)
+		}
+	}
+}
+
+func (e *Executor) nextAhead() *attempt {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for len(e.ahead) > 0 && e.fetched < e.cfg.CPUs {
+		a := e.ahead[0]
+		e.ahead[0], e.ahead = nil, e.ahead[1:]
+		if a.phase == queued {
+			a.fetched = true
+			e.fetched++
+			return a
+		}
+	}
+	return nil
+}
+
+func (b *sandbox) remove(log *slog.Logger) {
+	if err := removeTree(b.root); err != nil {
+		log.Warn("could not remove a task's directory", "cause", err)
+	}
+}
+
+// removeTree also removes what a task has made read-only.
+func removeTree(root string) error {
+	if os.RemoveAll(root) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700) // RemoveAll reports what this could not mend
+		}
+		return nil
+	})
+	return os.RemoveAll(root)
+}

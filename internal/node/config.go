@@ -1,0 +1,159 @@
+package node
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"net"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/sinope-grid/sinope/agent"
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/link"
+	"github.com/sinope-grid/sinope/internal/wire"
+	"github.com/sinope-grid/sinope/monitor"
+)
+
+// The sorts of reason for which a node does not start, besides trust.ErrRefused.
+var (
+	ErrConfig      = errors.New("bad configuration")
+	ErrUnreachable = errors.New("the grid is unreachable")
+)
+
+// sorted is an error of one of those sorts, in its own words.
+type sorted struct{ sort, cause error }
+
+func (e sorted) Error() string   { return e.cause.Error() }
+func (e sorted) Unwrap() []error { return []error{e.sort, e.cause} }
+
+func badConfig(format string, args ...any) error {
+	return sorted{ErrConfig, fmt.Errorf(format, args...)}
+}
+
+const (
+	// DefaultRetention is how long a job is kept after it was fetched.
+	DefaultRetention = 7 * 24 * time.Hour
+	// retainedTasks bounds the records of finished jobs to about 10 MB.
+	retainedTasks = 250_000
+	// retentionGrace is how long outputs and logs outlast that bound.
+	retentionGrace = time.Hour
+
+	minLease = 3 * time.Second // a few heartbeats
+	maxName  = 100
+	maxCPUs  = 4096
+)
+
+// Config describes a node. A zero field means its default.
+type Config struct {
+	Dir string
+	// Listen is HOST:PORT. The default is every interface, on wire.DefaultPort.
+	Listen    string
+	Advertise string
+	Join      []string
+	// Token is needed only to join. A node that has one never founds a grid.
+	Token string
+
+	// Name defaults to the host's name, with the port unless that is the default.
+	Name string
+	// Site defaults to "default".
+	Site string
+	// CPUs and Mem default to what the process may use.
+	CPUs   int
+	Mem    job.Size
+	Labels []string
+	// Roles defaults to all.
+	Roles ledger.Roles
+
+	// These count while the node leads.
+	Scheduling       agent.Config
+	Lease, Retention time.Duration
+
+	Version string
+	Log     *slog.Logger
+
+	// speed spares the nodes of an embedded grid a calibration each.
+	speed float64
+}
+
+// complete checks c, and fills in the defaults that do not depend on the port.
+func (c *Config) complete(capacity monitor.Capacity) (err error) {
+	if c.Dir == "" {
+		return badConfig("--dir: a node needs a directory of its own")
+	}
+	if c.Dir, err = filepath.Abs(c.Dir); err != nil {
+		return err
+	}
+	c.Listen = wire.WithPort(cmp.Or(c.Listen, ":"+strconv.Itoa(wire.DefaultPort)))
+	c.Site = cmp.Or(c.Site, "default")
+	c.CPUs, c.Mem = cmp.Or(c.CPUs, capacity.CPUs), cmp.Or(c.Mem, job.Size(capacity.Mem))
+	c.Roles = cmp.Or(c.Roles, ledger.Roles{Broker: true, Agent: true, Executor: true})
+	c.Lease, c.Retention = cmp.Or(c.Lease, link.DefaultLease), cmp.Or(c.Retention, DefaultRetention)
+	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
+	if c.speed == 0 {
+		c.speed = monitor.Calibrate()
+	}
+	join := make([]string, len(c.Join))
+	for i, addr := range c.Join {
+		join[i] = wire.WithPort(addr)
+	}
+	c.Join = join
+	return c.validate()
+}
+
+func (c *Config) validate() error {
+	switch {
+	case c.CPUs < 0 || c.CPUs > maxCPUs:
+		return badConfig("--cpus %d: it must be from 1 to %d", c.CPUs, maxCPUs)
+	case c.Mem < 0:
+		return badConfig("--mem: it cannot be negative")
+	case c.Lease < minLease:
+		return badConfig("--lease %s: it must be at least %s", c.Lease, minLease)
+	case c.Retention < 0:
+		return badConfig("--retention %s: it cannot be negative", c.Retention)
+	case !plain(c.Name):
+		return badConfig("--name %.120q: use up to %d letters, digits and marks, with no spaces or commas", c.Name, maxName)
+	case !plain(c.Site):
+		return badConfig("--site %.120q: use up to %d letters, digits and marks, with no spaces or commas", c.Site, maxName)
+	}
+	for _, label := range c.Labels {
+		if key, _, found := strings.Cut(label, "="); !found || key == "" || key == "site" || key == "node" {
+			return badConfig("--label %q: give KEY=VALUE, with a key other than site or node", label)
+		}
+	}
+	if err := c.Scheduling.Validate(); err != nil {
+		return sorted{ErrConfig, err}
+	}
+	return nil
+}
+
+func plain(name string) bool {
+	return len(name) <= maxName && !strings.ContainsFunc(name, func(r rune) bool { return r == ',' || r == ' ' || !unicode.IsPrint(r) })
+}
+
+func (c *Config) profile(self wire.Peer, boot uint64) ledger.Profile {
+	p := ledger.Profile{
+		ID: self.ID, Boot: boot, Name: c.Name, Site: c.Site, Addr: self.Addr, Roles: c.Roles, Labels: c.Labels,
+		Mem: c.Mem, Speed: max(int(math.Round(c.speed*ledger.SpeedUnit)), 1),
+		OS: runtime.GOOS, Arch: runtime.GOARCH, Version: c.Version,
+	}
+	if c.Roles.Executor {
+		p.CPUs = c.CPUs
+	}
+	if p.Name == "" {
+		host, _ := os.Hostname() // "node" will do
+		p.Name, _, _ = strings.Cut(cmp.Or(host, "node"), ".")
+		if _, port, _ := net.SplitHostPort(self.Addr); port != strconv.Itoa(wire.DefaultPort) {
+			p.Name += "-" + port
+		}
+	}
+	return p
+}

@@ -1,0 +1,267 @@
+// Package node wires the parts of one peer together, and starts and stops them
+// in order.
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sinope-grid/sinope/agent"
+	"github.com/sinope-grid/sinope/broker"
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/exec"
+	"github.com/sinope-grid/sinope/gossip"
+	"github.com/sinope-grid/sinope/internal/blob"
+	"github.com/sinope-grid/sinope/internal/clock"
+	"github.com/sinope-grid/sinope/internal/consensus"
+	"github.com/sinope-grid/sinope/internal/custody"
+	"github.com/sinope-grid/sinope/internal/disk"
+	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/link"
+	"github.com/sinope-grid/sinope/internal/rows"
+	"github.com/sinope-grid/sinope/internal/trust"
+	"github.com/sinope-grid/sinope/internal/wire"
+	"github.com/sinope-grid/sinope/monitor"
+)
+
+// Node is a running peer.
+type Node struct {
+	cfg      Config
+	capacity monitor.Capacity
+	identity *trust.Identity
+	state    state
+	clock    clock.Clock
+	inbox    agent.Inbox
+	port     *wire.Port
+	// peers serves the other nodes.
+	peers   *http.ServeMux
+	gossip  *gossip.Gossip
+	replica *consensus.Replica // nil unless the node is an agent
+	link    *link.Client
+	keeper  *custody.Keeper
+	rows    *rows.Library
+
+	// closers undo what has been started, last first.
+	closers []func() error
+}
+
+// Start starts a node. ctx bounds only the start.
+func Start(ctx context.Context, cfg Config) (*Node, error) {
+	n := &Node{cfg: cfg, peers: http.NewServeMux()}
+	var err error
+	if n.capacity, err = monitor.Measure(); err != nil {
+		return nil, err
+	}
+	if err := n.cfg.complete(n.capacity); err != nil {
+		return nil, err
+	}
+	if err := n.connect(ctx); err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
+	for _, step := range []func() error{n.startGossip, n.openReplica, n.openBlobs, n.startExecutor, n.serve} {
+		if err := step(); err != nil {
+			return nil, errors.Join(err, n.Close())
+		}
+	}
+	return n, nil
+}
+
+// connect claims the directory and the port, and gets an identity.
+func (n *Node) connect(ctx context.Context) error {
+	lock, err := disk.Lock(n.cfg.Dir)
+	if err != nil {
+		return sorted{ErrConfig, err}
+	}
+	n.closers = append(n.closers, lock.Close)
+	sockets, err := wire.Bind(n.cfg.Listen)
+	if err != nil {
+		return sorted{ErrConfig, err}
+	}
+	n.closers = append(n.closers, sockets.Close)
+	addr, err := wire.Advertise(sockets.Addr(), n.cfg.Advertise, n.cfg.Join)
+	if err != nil {
+		return sorted{ErrConfig, err}
+	}
+	if n.identity, n.state, err = n.identify(ctx); err != nil {
+		return err
+	}
+	n.port = wire.NewPort(sockets, n.identity, addr, n.cfg.Log)
+	n.closers = append(n.closers, n.port.Close)
+	// Opened now, these hold early callers until they are served.
+	n.port.Listener(wire.PeerHTTP)
+	if n.cfg.Roles.Broker {
+		n.port.Listener(wire.API)
+	}
+	n.link = &link.Client{Port: n.port, Profile: n.cfg.profile(n.port.Self(), n.state.Boot), Clock: &n.clock, Log: n.cfg.Log}
+	return n.saveBrokers(nil)
+}
+
+func (n *Node) startGossip() (err error) {
+	p := n.link.Profile
+	n.gossip, err = gossip.Start(gossip.Config{
+		Port: n.port, Key: n.identity.GossipKey(), Join: n.cfg.Join, Dir: n.cfg.Dir, OnMigrant: n.inbox.Deliver, Log: n.cfg.Log,
+		Self: gossip.Member{Name: p.Name, Site: p.Site, Boot: p.Boot, CPUs: p.CPUs, Mem: int64(p.Mem), Speed: n.cfg.speed, Agent: p.Roles.Agent},
+	})
+	if err != nil {
+		return err
+	}
+	n.closers = append(n.closers, n.gossip.Close)
+	n.link.Resolve = n.gossip.Addr
+	n.link.Peers = func() []wire.Peer {
+		peers := slices.DeleteFunc(n.gossip.Known(), func(p wire.Peer) bool { return p.ID == n.identity.ID })
+		for _, addr := range n.cfg.Join {
+			peers = append(peers, wire.Peer{Addr: addr})
+		}
+		return peers
+	}
+	return nil
+}
+
+func (n *Node) openReplica() (err error) {
+	if !n.cfg.Roles.Agent {
+		return nil
+	}
+	n.replica, err = consensus.Open(consensus.Config{
+		Dir: filepath.Join(n.cfg.Dir, "raft"), Port: n.port, Found: n.state.Founding, Resolve: n.gossip.Addr, Clock: &n.clock, Log: n.cfg.Log,
+	})
+	if err != nil {
+		return err
+	}
+	n.closers = append(n.closers, n.replica.Close)
+	n.link.Replica, n.link.Profile.Replica = n.replica, n.replica.ID()
+	n.replica.Register(n.peers)
+	if n.state.Founding {
+		return disk.Save(n.statePath(), state{Boot: n.state.Boot})
+	}
+	return nil
+}
+
+func (n *Node) openBlobs() error {
+	store, err := blob.Open(filepath.Join(n.cfg.Dir, "blobs"))
+	if err != nil {
+		return err
+	}
+	exchange := blob.NewExchange(store, n.port)
+	n.closers = append(n.closers, func() error { exchange.Close(); return nil })
+	n.keeper = &custody.Keeper{
+		Store: store, Exchange: exchange, Link: n.link, Replica: n.replica, Clock: &n.clock, Log: n.cfg.Log,
+		Retention: ledger.Retention{Age: job.Duration(n.cfg.Retention), Tasks: retainedTasks, Grace: job.Duration(retentionGrace)},
+	}
+	n.rows = rows.NewLibrary(n.keeper.OpenKept)
+	exchange.Register(n.peers)
+	n.keeper.Register(n.peers)
+	return nil
+}
+
+func (n *Node) startExecutor() error {
+	if !n.cfg.Roles.Executor {
+		return nil
+	}
+	executor, err := exec.Start(exec.Config{
+		Dir: n.cfg.Dir, CPUs: n.cfg.CPUs, Mem: n.cfg.Mem, Keeper: n.keeper, Rows: n.rows, Clock: &n.clock, Log: n.cfg.Log,
+	})
+	if err != nil {
+		return err
+	}
+	n.closers = append(n.closers, executor.Close)
+	n.link.Worker = executor
+	executor.Register(n.peers)
+	return nil
+}
+
+// serve starts all that runs by itself.
+func (n *Node) serve() error {
+	ctx, stop := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	n.closers = append(n.closers, func() error { stop(); running.Wait(); return nil })
+
+	b := &broker.Broker{Identity: n.identity, Link: n.link, Replica: n.replica, Keeper: n.keeper, Rows: n.rows, Gossip: n.gossip, Clock: &n.clock}
+	b.Register(n.peers)
+	n.link.Register(n.peers)
+	if n.replica != nil {
+		hub := &link.Hub{Port: n.port, Replica: n.replica, Rows: n.rows, Clock: &n.clock, Lease: n.cfg.Lease, Log: n.cfg.Log}
+		a := &agent.Agent{
+			Config: n.cfg.Scheduling, Port: n.port, Gossip: n.gossip, Inbox: &n.inbox,
+			Replica: n.replica, Hub: hub, Rows: n.rows, Clock: &n.clock, Log: n.cfg.Log,
+		}
+		a.Register(n.peers)
+		running.Go(func() { n.replica.Lead(ctx, hub.Serve, a.Lead, n.keeper.Repair, n.keeper.Collect) })
+	}
+	running.Go(func() { n.serveHTTP(ctx, wire.PeerHTTP, n.peers) })
+	if n.cfg.Roles.Broker {
+		running.Go(func() { n.serveHTTP(ctx, wire.API, b.Handler()) })
+	}
+	for _, loop := range []func(context.Context){n.link.Run, n.keeper.Sweep, n.shareLoad, n.noteBrokers} {
+		running.Go(func() { loop(ctx) })
+	}
+	return nil
+}
+
+func (n *Node) serveHTTP(ctx context.Context, service wire.Service, handler http.Handler) {
+	var requests sync.RWMutex // held for reading by each
+	server := &http.Server{
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			requests.RLock()
+			defer requests.RUnlock()
+			if ctx.Err() != nil {
+				panic(http.ErrAbortHandler)
+			}
+			handler.ServeHTTP(w, r)
+		}),
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(n.cfg.Log.Handler(), slog.LevelWarn),
+	}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	_ = server.Serve(n.port.Listener(service)) // ends only when it is closed
+	requests.Lock()
+	defer requests.Unlock()
+}
+
+// Ready waits until the node has joined its grid and holds a lease.
+func (n *Node) Ready(ctx context.Context) error {
+	if _, _, err := n.link.Leader(ctx); err != nil {
+		return fmt.Errorf("waiting for the grid's leader: %w", err)
+	}
+	return nil
+}
+
+// Addr returns the address at which others reach the node.
+func (n *Node) Addr() string { return n.port.Self().Addr }
+
+// Name returns the node's name, which the grid may have changed to keep it unique.
+func (n *Node) Name() string {
+	if directory, _ := n.link.Directory(); directory.Name != "" {
+		return directory.Name
+	}
+	return n.link.Profile.Name
+}
+
+// Founded reports whether this start made a new grid.
+func (n *Node) Founded() bool { return n.state.Founding }
+
+// Failed yields an error after which the node must be closed.
+func (n *Node) Failed() <-chan error {
+	if n.replica == nil {
+		return nil
+	}
+	return n.replica.Failed()
+}
+
+// Close stops the node and its tasks.
+func (n *Node) Close() (err error) {
+	for _, undo := range slices.Backward(n.closers) {
+		err = errors.Join(err, undo())
+	}
+	n.closers = nil
+	return err
+}
