@@ -10,8 +10,13 @@ import (
 	"github.com/sinope-grid/sinope/internal/api"
 )
 
-// logPoll is the pause between two looks at a task that is being followed.
-const logPoll = 150 * time.Millisecond
+const (
+	// logPoll is the pause between two looks at a task that is being followed.
+	logPoll = 150 * time.Millisecond
+	// logStretch is less than a broker gives of a running task's output at a
+	// time. After a longer answer there may be more.
+	logStretch = 4 << 20
+)
 
 // LogOptions choose what [Client.Logs] writes.
 type LogOptions struct {
@@ -62,13 +67,14 @@ func (c *Client) tail(ctx context.Context, w io.Writer, id, task int, opts LogOp
 	}
 	log := logReader{w: w, offset: opts.Offset}
 	for {
+		from := log.offset
 		err := c.try(ctx, func(addr string) error {
 			return c.send(ctx, addr, get(fmt.Sprintf("%s/%s?offset=%d", taskPath(id, task), stream, log.offset)), log.read)
 		})
 		switch {
 		case err != nil:
 			return err
-		case log.restarted:
+		case log.restarted, !log.finished && log.offset-from > logStretch:
 		case log.finished || !opts.Follow:
 			return nil
 		default:

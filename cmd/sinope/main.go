@@ -35,10 +35,10 @@ func newRootCommand() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("Run jobs:", newSubmitCommand(), newWaitCommand(), newFetchCommand())
+	group("Run jobs:", newRunCommand(), newSubmitCommand(), newWaitCommand(), newFetchCommand())
 	group("Look:", newStatusCommand(), newJobsCommand(), newTasksCommand(), newLogsCommand(), newNodesCommand(), newRoundsCommand())
 	group("Act:", newCancelCommand(), newRetryCommand(), newForgetCommand())
-	group("Keep a grid:", newTokenCommand())
+	group("Keep a grid:", newNodeCommand(), newTokenCommand())
 	group("Without a grid:", newPlanCommand(), newImageCommand(), newVersionCommand())
 	root.SetFlagErrorFunc(explainFlagError)
 	return root

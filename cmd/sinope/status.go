@@ -77,8 +77,9 @@ func describeJob(s client.Status, room int) string {
 	f.addTime("Submitted", s.Submitted)
 	if s.Finished != 0 {
 		f.add("Finished", fmt.Sprintf("%v, after %s", s.Finished, elapsed(s.Submitted, s.Finished)))
+	} else {
+		f.addTime("ETA", s.ETA)
 	}
-	f.addTime("ETA", s.ETA)
 	f.addTime("Deadline", s.Deadline)
 	if s.DeadlinesMissed > 0 {
 		f.add("Late", counted(s.DeadlinesMissed, "task"))
@@ -121,7 +122,7 @@ func printTask(w io.Writer, t client.Task) error {
 		{"STARTED", plainColumn, func(a client.Attempt) string { return briefTime(a.Started) }},
 		{"TOOK", numberColumn, func(a client.Attempt) string { return elapsed(a.Started, a.Finished) }},
 		{"CPU", numberColumn, func(a client.Attempt) string { return a.CPUTime.String() }},
-		{"MEMORY", numberColumn, func(a client.Attempt) string { return a.PeakMem.String() }},
+		{"MEMORY", numberColumn, func(a client.Attempt) string { return sizeIfKnown(a.PeakMem) }},
 		{"EXIT", numberColumn, func(a client.Attempt) string { return exitCodeText(a.ExitCode) }},
 		{"REASON", looseColumn, func(a client.Attempt) string { return a.Reason }},
 	}}
@@ -133,4 +134,12 @@ func printTask(w io.Writer, t client.Task) error {
 	}
 	attempts.flush()
 	return out.Flush()
+}
+
+// sizeIfKnown leaves out the peak of an attempt that ended before it was measured.
+func sizeIfKnown(size job.Size) string {
+	if size == 0 {
+		return ""
+	}
+	return size.String()
 }

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sinope-grid/sinope/broker/client"
+)
+
+// sayIslands tells how a job was planned, and where it ran.
+func sayIslands(ctx context.Context, c *client.Client, screen *progress, id int) error {
+	rounds, err := c.Rounds(ctx, id)
+	if err != nil {
+		return err
+	}
+	nodes, err := c.Nodes(ctx)
+	if err != nil {
+		return err
+	}
+	var shares []string
+	for _, n := range nodes {
+		shares = append(shares, fmt.Sprintf("%s on %s", withCommas(n.Done+n.Failed), n.Name))
+	}
+	screen.say("\n%s\nTasks ran: %s.", describeRounds(rounds), strings.Join(shares, ", "))
+	return nil
+}
+
+// describeRounds tells of the largest round that searched.
+func describeRounds(rounds []client.Round) string {
+	searched := slices.DeleteFunc(slices.Clone(rounds), func(r client.Round) bool { return r.Islands == 0 })
+	if len(searched) == 0 {
+		return "No island searched: the tasks were too few or too short, or their policy needs none."
+	}
+	r := slices.MaxFunc(searched, func(a, b client.Round) int { return cmp.Compare(a.Tasks, b.Tasks) })
+	text := fmt.Sprintf("Round %d planned %s on %s: %s and %s in %v.\n", r.Round, counted(r.Tasks, "task"),
+		counted(r.Islands, "island"), counted(r.Generations, "generation"), counted(r.Migrants, "migrant"), r.Took)
+	text += fmt.Sprintf("The fittest schedule came from %s: a makespan of %v, against the seeds' %v.", r.Winner, r.Makespan, r.SeedMakespan)
+	if others := len(searched) - 1; others > 0 {
+		text += fmt.Sprintf("\nIslands searched in %s too.", counted(others, "other round"))
+	}
+	return text
+}

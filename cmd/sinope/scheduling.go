@@ -1,0 +1,31 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/sinope-grid/sinope/agent"
+	"github.com/sinope-grid/sinope/broker/job"
+)
+
+func addSchedulingFlags(flags *pflag.FlagSet, c *agent.Config) {
+	flags.Var(parsed(&c.BatchSize, parsePositive), "batch-size", "close a batch at `N` tasks (default 512)")
+	flags.Var(parsed(&c.BatchWait, parsePeriod), "batch-wait", "close a batch after `TIME` (default 50ms)")
+	flags.Var(parsed(&c.Islands, parsePositive), "islands", "search on up to `N` nodes (default 8)")
+	flags.Var(parsed(&c.Population, planCount(2, 10_000)), "population", "keep `N` schedules on each island")
+	flags.Var(parsed(&c.CrossoverRate, parsePlanRate), "crossover", "cross two parents at `RATE` (default 0.9)")
+	flags.Var(parsed(&c.MutationRate, parsePlanRate), "mutation", "mutate a gene at `RATE` (default 0.005)")
+	flags.Var(parsed(&c.Migration, parsePlanMigration), "migration", "exchange migrants in `MODE` async, sync or off")
+	flags.Var(parsed(&c.MigrationInterval, parsePositive), "migration-interval", "send a migrant every `N` generations")
+}
+
+// parsePeriod reads a duration for a setting in which zero would mean the default.
+func parsePeriod(text string) (time.Duration, error) {
+	d, err := job.ParseDuration(text)
+	if err == nil && d <= 0 {
+		err = fmt.Errorf("%q is no time at all; give at least 1ms", text)
+	}
+	return d.Std(), err
+}
