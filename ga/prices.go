@@ -14,9 +14,9 @@ const (
 	// A market trades in stages, and halves its blur after each.
 	firstBlur    = 0.5
 	marketStages = 10
-	stageRounds  = 30
+	stageSteps   = 30
 
-	// A round moves a price by priceStep of the blur at most, plus momentum
+	// A step moves a price by priceStep of the blur at most, plus momentum
 	// times its last move.
 	priceStep = 0.75
 	momentum  = 0.85
@@ -75,7 +75,7 @@ type market struct {
 	prices []float64 // the best so far
 	bound  float64   // what they prove
 
-	round        int
+	step         int
 	blur         float64
 	trial, drift []float64
 	listed       []float64 // the prices when the offers were listed
@@ -98,22 +98,22 @@ func newMarket(p *Problem, speeds []float64) *market {
 		demand: make([]float64, p.Processors), shares: make([]float64, p.Processors),
 	}
 	if p.related(speeds) {
-		m.round = marketStages * stageRounds
+		m.step = marketStages * stageSteps
 	}
 	return m
 }
 
-func (m *market) settled() bool { return m.round == marketStages*stageRounds }
+func (m *market) settled() bool { return m.step == marketStages*stageSteps }
 
 // settle trades until the prices have settled, about the given number of
 // offers have been weighed, or ctx ends.
 func (m *market) settle(ctx context.Context, effort int) {
 	for ; effort > 0 && !m.settled() && !expired(ctx); effort -= len(m.offers) {
-		if m.round%stageRounds == 0 || m.strayed() {
+		if m.step%stageSteps == 0 || m.strayed() {
 			m.shortlist()
 		}
 		m.adjust(m.weighDemand())
-		if m.round++; m.round%stageRounds != 0 {
+		if m.step++; m.step%stageSteps != 0 {
 			continue
 		}
 		m.blur /= 2
