@@ -65,6 +65,10 @@ func (c *Client) send(ctx context.Context, addr string, r request, read func(*ht
 		return faultOf(ctx, err)
 	}
 	defer resp.Body.Close()
+	if err := ctx.Err(); err != nil {
+		// This is only the broker's reply to our hanging up.
+		return faultOf(ctx, err)
+	}
 	c.brokers.heard(addr, resp.Header.Get(api.BrokersHeader))
 	resp.Body = &incoming{resp.Body, ctx, watchdog}
 	if resp.StatusCode/100 != 2 {
