@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/fault"
 	"github.com/sinope-grid/sinope/internal/ledger"
 	"github.com/sinope-grid/sinope/internal/node"
 	"github.com/sinope-grid/sinope/internal/trust"
@@ -87,6 +88,7 @@ func startError(err error) error {
 
 func (o *nodeOptions) run(cmd *cobra.Command) (err error) {
 	config := o.config
+	config.Faults = fault.Inherit()
 	config.Dir, config.Version, config.Log = stateDir(o.dir), version(), newLogger(cmd.ErrOrStderr(), slog.LevelWarn, o.verbose)
 	if config.Token, err = readToken(o.tokenFile); err != nil {
 		return err

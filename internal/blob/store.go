@@ -111,6 +111,9 @@ func (s *Store) receive(r io.Reader, want job.Hash) error {
 
 // install gives a synced temporary file its blob's name, durably.
 func (s *Store) install(temp string, h job.Hash) error {
+	if err := disk.Writing(); err != nil {
+		return &fs.PathError{Op: "write", Path: temp, Err: err}
+	}
 	defer s.lock(h).Unlock()
 	// Not os.Rename, which first looks at the target.
 	if err := syscall.Rename(temp, s.path(h)); err != nil {

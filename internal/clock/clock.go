@@ -17,11 +17,20 @@ const Tolerance = job.Duration(2 * time.Second)
 // becomes leader keeps its correction, so time does not jump at an election.
 // The zero value is ready.
 type Clock struct {
+	// Machine, if set before the first use, stands in for this machine's clock.
+	Machine func() time.Time
+
 	skew atomic.Int64
 }
 
 // Now returns the grid's time.
-func (c *Clock) Now() job.Time { return job.TimeOf(time.Now()).Add(c.Skew()) }
+func (c *Clock) Now() job.Time {
+	now := time.Now
+	if c.Machine != nil {
+		now = c.Machine
+	}
+	return job.TimeOf(now()).Add(c.Skew())
+}
 
 // Skew returns how far the grid's time is ahead of this machine's.
 func (c *Clock) Skew() job.Duration { return job.Duration(c.skew.Load()) }

@@ -17,6 +17,8 @@ import (
 type state struct {
 	mu     sync.RWMutex
 	ledger *ledger.Ledger
+	// applied is the index of the last command, or 0 if a restore came after it.
+	applied uint64
 	// stuck is set at a command that this release cannot read. To go on without
 	// it would leave this replica different from the others.
 	stuck  error
@@ -59,6 +61,7 @@ func (s *state) Apply(entry *raft.Log) any {
 	}
 	s.mu.Lock()
 	effect := s.ledger.Apply(c)
+	s.applied = entry.Index
 	s.mu.Unlock()
 	for _, id := range effect.Nodes {
 		s.node(id).Fire()
@@ -78,7 +81,7 @@ func (s *state) Restore(r io.ReadCloser) error {
 		return err
 	}
 	s.mu.Lock()
-	s.ledger = restored
+	s.ledger, s.applied = restored, 0
 	s.mu.Unlock()
 	s.changed.Fire()
 	return nil

@@ -140,6 +140,9 @@ func (s *store) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.Log
 
 // StoreLogs keeps each entry's checksum in its Extensions.
 func (s *store) StoreLogs(entries []*raft.Log) error {
+	if err := disk.Writing(); err != nil {
+		return err
+	}
 	summed := make([]*raft.Log, len(entries))
 	for i, entry := range entries {
 		summed[i] = new(*entry)

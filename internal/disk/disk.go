@@ -19,6 +19,9 @@ var ErrDamaged = errors.New("the file is damaged")
 // WriteFile replaces the file at path, with mode 0600. After a crash it holds
 // the old data or the new, and once WriteFile has returned, the new.
 func WriteFile(path string, data []byte) error {
+	if err := Writing(); err != nil {
+		return fmt.Errorf("writing %s: %w", path, err)
+	}
 	dir := filepath.Dir(path)
 	tmp, err := os.CreateTemp(dir, "."+filepath.Base(path)+".*")
 	if err != nil {

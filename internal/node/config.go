@@ -17,6 +17,7 @@ import (
 
 	"github.com/sinope-grid/sinope/agent"
 	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/fault"
 	"github.com/sinope-grid/sinope/internal/ledger"
 	"github.com/sinope-grid/sinope/internal/link"
 	"github.com/sinope-grid/sinope/internal/wire"
@@ -79,6 +80,8 @@ type Config struct {
 
 	Version string
 	Log     *slog.Logger
+	// Faults is nil unless "sinope chaos" started the node.
+	Faults *fault.Injector
 
 	// speed spares the nodes of an embedded grid a calibration each.
 	speed float64

@@ -66,7 +66,7 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 	if err := n.connect(ctx); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
-	for _, step := range []func() error{n.startGossip, n.openReplica, n.openBlobs, n.startExecutor, n.serve} {
+	for _, step := range []func() error{n.startGossip, n.openReplica, n.openBlobs, n.startExecutor, n.serve, n.takeOrders} {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, n.Close())
 		}
@@ -86,6 +86,7 @@ func (n *Node) connect(ctx context.Context) error {
 		return sorted{ErrConfig, err}
 	}
 	n.closers = append(n.closers, sockets.Close)
+	n.admitFaults(sockets)
 	addr, err := wire.Advertise(sockets.Addr(), n.cfg.Advertise, n.cfg.Join)
 	if err != nil {
 		return sorted{ErrConfig, err}

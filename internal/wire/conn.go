@@ -19,6 +19,12 @@ func (p *Port) Dial(ctx context.Context, to Peer, service Service) (net.Conn, er
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	defer context.AfterFunc(p.ctx, cancel)()
+	shaper := p.sockets.Shaper
+	if shaper != nil {
+		if err := shaper.Reach(ctx, to.Addr); err != nil {
+			return nil, fmt.Errorf("connecting to %s: %w", to.Addr, err)
+		}
+	}
 	raw, err := dialTCP(ctx, to.Addr)
 	if err != nil {
 		return nil, err
@@ -31,6 +37,9 @@ func (p *Port) Dial(ctx context.Context, to Peer, service Service) (net.Conn, er
 	if to.ID != "" && conn.id != to.ID {
 		_ = conn.Close()
 		return nil, fmt.Errorf("connecting to %s: node %s is there, not %s", to.Addr, conn.id, to.ID)
+	}
+	if shaper != nil {
+		conn = conn.through(shaper.Dialled(conn, p.self.Addr, to.Addr))
 	}
 	return conn, nil
 }

@@ -96,7 +96,12 @@ func (p *Port) Self() Peer { return p.self }
 
 // Packets is the UDP socket, which belongs to the Port. Packets are neither
 // encrypted nor checked here.
-func (p *Port) Packets() net.PacketConn { return p.sockets.udp }
+func (p *Port) Packets() net.PacketConn {
+	if shaper := p.sockets.Shaper; shaper != nil {
+		return shaper.Packets(p.sockets.udp)
+	}
+	return p.sockets.udp
+}
 
 // Close frees the port, and ends every listener and every connection that was
 // accepted or dialled.
@@ -148,11 +153,22 @@ func (p *Port) receive(conn *tls.Conn) {
 		case API, "":
 			err = p.deliver(ctx, API, conn)
 		default:
-			err = p.deliver(ctx, service, newPeerConn(conn))
+			err = p.deliverPeer(ctx, service, newPeerConn(conn))
 		}
 	}
 	if err != nil {
 		p.log.Debug("dropped a connection", "from", conn.RemoteAddr().String(), "err", err)
 		_ = conn.NetConn().Close()
 	}
+}
+
+func (p *Port) deliverPeer(ctx context.Context, service Service, conn *peerConn) error {
+	if shaper := p.sockets.Shaper; shaper != nil {
+		conn = conn.through(shaper.Accepted(conn))
+	}
+	err := p.deliver(ctx, service, conn)
+	if err != nil {
+		_ = conn.Close()
+	}
+	return err
 }

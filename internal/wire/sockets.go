@@ -45,6 +45,9 @@ func withPort(addr string, fallback int) string {
 
 // Sockets are a TCP and a UDP socket on one port number.
 type Sockets struct {
+	// Shaper may be set before NewPort.
+	Shaper Shaper
+
 	tcp net.Listener
 	udp *net.UDPConn
 }

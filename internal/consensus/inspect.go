@@ -1,0 +1,58 @@
+package consensus
+
+import (
+	"crypto/sha256"
+	"errors"
+
+	"github.com/sinope-grid/sinope/broker/job"
+)
+
+// Inspection is a replica as a fault-injection experiment sees it.
+type Inspection struct {
+	Leading bool     `msgpack:"leading,omitempty"`
+	Term    uint64   `msgpack:"term,omitempty"`
+	Voters  []string `msgpack:"voters,omitempty"`
+	// Last is the index of the log's last entry, and Commit that of the last
+	// that is known to be committed.
+	Last   uint64 `msgpack:"last,omitempty"`
+	Commit uint64 `msgpack:"commit,omitempty"`
+	// Digest is the hash of the ledger after the command at Applied. Both are
+	// zero unless asked for, and between a restore and the next command.
+	Applied uint64   `msgpack:"applied,omitempty"`
+	Digest  job.Hash `msgpack:"digest"`
+}
+
+// Inspect describes the replica. The digest costs as much as a snapshot.
+func (r *Replica) Inspect(digest bool) Inspection {
+	i := Inspection{
+		Leading: r.Leading(), Term: r.raft.CurrentTerm(), Voters: r.Voters(),
+		Commit: r.raft.CommitIndex(), Last: r.raft.LastIndex(),
+	}
+	if !digest {
+		return i
+	}
+	r.state.mu.RLock()
+	applied, snapshot := r.state.applied, r.state.ledger.Snapshot()
+	r.state.mu.RUnlock()
+	if sum := sha256.New(); applied > 0 && snapshot.Encode(sum) == nil {
+		i.Applied, i.Digest = applied, job.Hash(sum.Sum(nil))
+	}
+	return i
+}
+
+// Compact takes a snapshot and drops the log that it covers, as otherwise
+// happens only after thousands of commands.
+func (r *Replica) Compact() error {
+	usual := r.raft.ReloadableConfig()
+	thorough := usual
+	thorough.TrailingLogs = 1
+	return errors.Join(r.raft.ReloadConfig(thorough), r.raft.Snapshot().Error(), r.raft.ReloadConfig(usual))
+}
+
+// Diverge is a planted bug, which shows that an experiment notices when
+// replicas differ.
+func (r *Replica) Diverge() {
+	r.state.mu.Lock()
+	defer r.state.mu.Unlock()
+	r.state.ledger.Roster++
+}

@@ -1,0 +1,43 @@
+package node
+
+import (
+	"context"
+
+	"github.com/sinope-grid/sinope/internal/disk"
+	"github.com/sinope-grid/sinope/internal/fault"
+	"github.com/sinope-grid/sinope/internal/wire"
+)
+
+// admitFaults puts an experiment between the node and its network, disk and clock.
+func (n *Node) admitFaults(sockets *wire.Sockets) {
+	if faults := n.cfg.Faults; faults != nil {
+		sockets.Shaper, n.clock.Machine = faults, faults.Now
+		disk.Intercept(faults.Write)
+	}
+}
+
+func (n *Node) takeOrders() error {
+	if n.cfg.Faults != nil {
+		n.cfg.Faults.Attach(n.obey)
+	}
+	return nil
+}
+
+func (n *Node) obey(order fault.Order) fault.Report {
+	atOnce, cancel := context.WithCancel(context.Background())
+	cancel()
+	leader, _, _ := n.link.Leader(atOnce) // none, then
+	report := fault.Report{Node: n.port.Self().ID, Linked: leader.ID}
+	if n.replica == nil {
+		return report
+	}
+	switch {
+	case order.Compact:
+		report.Done = n.replica.Compact() == nil
+	case order.Diverge:
+		n.replica.Diverge()
+		report.Done = true
+	}
+	report.Replica = n.replica.Inspect(order.Digest)
+	return report
+}
