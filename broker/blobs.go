@@ -39,7 +39,7 @@ func (b *Broker) openBlob(ctx context.Context, hash job.Hash) (io.ReadCloser, in
 		wait, cancel := context.WithTimeout(ctx, leaderWait)
 		defer cancel()
 		if _, _, err := b.Link.Leader(wait); err != nil {
-			return nil, 0, b.noLeader()
+			return nil, 0, b.noLeader(ctx)
 		}
 	}
 	content, size, err := b.Keeper.Open(ctx, hash)

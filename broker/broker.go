@@ -14,6 +14,7 @@ import (
 	"github.com/sinope-grid/sinope/internal/clock"
 	"github.com/sinope-grid/sinope/internal/consensus"
 	"github.com/sinope-grid/sinope/internal/custody"
+	"github.com/sinope-grid/sinope/internal/ledger"
 	"github.com/sinope-grid/sinope/internal/link"
 	"github.com/sinope-grid/sinope/internal/rows"
 	"github.com/sinope-grid/sinope/internal/trust"
@@ -58,6 +59,11 @@ func (b *Broker) routes() []route {
 		{"GET /v1/jobs/{job}/tasks/{task}/stdout", b.output, false},
 		{"GET /v1/jobs/{job}/tasks/{task}/stderr", b.output, false},
 		{"GET /v1/nodes", b.nodes, false},
+		{"POST /v1/nodes/{node}/drain", b.setService(ledger.Draining), false},
+		{"POST /v1/nodes/{node}/undrain", b.setService(ledger.Serving), false},
+		{"DELETE /v1/nodes/{node}", b.setService(ledger.Retiring), false},
+		{"GET /v1/grid", b.grid, false},
+		{"POST /v1/token", b.rotate, false},
 		{"GET /v1/rounds", b.rounds, false},
 	}
 }

@@ -2,11 +2,14 @@ package broker
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/sinope-grid/sinope/internal/api"
@@ -83,7 +86,7 @@ func (b *Broker) viaLeader(handle handler) handler {
 				break
 			}
 		}
-		return nil, b.noLeader()
+		return nil, b.noLeader(r.Context())
 	}
 }
 
@@ -107,17 +110,26 @@ func (b *Broker) forward(term context.Context, r *http.Request, leader wire.Peer
 	return &reply{resp.StatusCode, resp.Header, resp.Body, resp.ContentLength}, nil
 }
 
-func (b *Broker) noLeader() error {
-	directory, _ := b.Link.Directory()
-	var missing []string
-	for _, voter := range directory.Voters {
-		if !b.Gossip.Alive(voter.ID) {
-			missing = append(missing, voter.Addr)
-		}
+// noLeader says which voters this node cannot reach.
+func (b *Broker) noLeader(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 700*time.Millisecond)
+	defer cancel()
+	voters := b.Link.Voters()
+	missing := make([]string, len(voters))
+	var probes sync.WaitGroup
+	for i, v := range voters {
+		probes.Go(func() {
+			if conn, err := b.Link.Port.Dial(ctx, v.Peer, wire.PeerHTTP); err == nil {
+				_ = conn.Close() // it has shown all that was asked
+			} else {
+				missing[i] = cmp.Or(v.Name, v.ID) + " at " + cmp.Or(v.Addr, "an unknown address")
+			}
+		})
 	}
-	if len(missing) == 0 {
+	probes.Wait()
+	if missing = slices.DeleteFunc(missing, func(name string) bool { return name == "" }); len(missing) == 0 {
 		return fail(api.Unavailable, "the grid has no leader; most of its voters must be running and able to reach each other")
 	}
-	return fail(api.Unavailable, "the grid has no quorum: %d of its %d voters are missing (%s); start them again",
-		len(missing), len(directory.Voters), strings.Join(missing, ", "))
+	return fail(api.Unavailable, `the grid has no quorum; of its %d voters, it lacks %s; start them again, or see "sinope recover --help"`,
+		len(voters), strings.Join(missing, " and "))
 }

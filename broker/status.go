@@ -21,7 +21,7 @@ func describeJob(l *ledger.Ledger, j *ledger.Job, now job.Time) client.Status {
 			Done: j.Done, Failed: j.Failed, Cancelled: j.Cancelled,
 		},
 		Deadline: j.Spec.Deadline, DeadlinesMissed: j.Late,
-		Submitted: j.Submitted, Started: j.Started, Finished: j.Finished, ETA: j.Finished,
+		Submitted: j.Submitted, Started: j.Started, Finished: j.Finished,
 		Fetched: j.Fetched != 0, Collected: j.Collected,
 	}
 	if j.Finished == 0 {
@@ -76,7 +76,7 @@ func eta(l *ledger.Ledger, j *ledger.Job, now job.Time) job.Time {
 
 // misfit says why no node can take a job's tasks, or returns "".
 func misfit(l *ledger.Ledger, j *ledger.Job) string {
-	working, cpus, mem, met := false, 0, job.Size(0), false
+	working, count, cpus, mem := false, 0, 0, job.Size(0)
 	fits := func(needs ledger.Needs) bool {
 		for _, n := range l.Nodes() {
 			if j.Admits(n, 0, needs) {
@@ -88,15 +88,17 @@ func misfit(l *ledger.Ledger, j *ledger.Job) string {
 	for _, n := range l.Nodes() {
 		working = working || n.Working()
 		if n.Working() && n.Meets(j.Spec.Require) {
-			met, cpus, mem = true, max(cpus, n.CPUs), max(mem, n.Mem)
+			count, cpus, mem = count+1, max(cpus, n.CPUs), max(mem, n.Mem)
 		}
 	}
 	needs := rows.NeedsOf(&j.Submit, job.Row{})
 	switch {
 	case !working:
 		return "no node of the grid runs tasks, so the job waits for one that does"
-	case !met:
+	case count == 0:
 		return fmt.Sprintf("no node has %s, so the job waits for one that does", strings.Join(j.Spec.Require, " and "))
+	case count < j.Spec.Verify:
+		return fmt.Sprintf("--verify %d needs as many nodes, and %d can run the job, so it waits for more", j.Spec.Verify, count)
 	case j.Varied && j.Largest.CPUs > cpus:
 		return fmt.Sprintf("some tasks need %d CPUs, and the largest node has %d", j.Largest.CPUs, cpus)
 	case j.Varied && j.Largest.Mem > mem:

@@ -1,8 +1,10 @@
 package exec
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"sync"
 
@@ -60,6 +62,14 @@ func (c *capture) finish(a *attempt, ref *job.Ref, keep bool) error {
 	*ref = job.Ref{Blob: hash, Size: size}
 	a.copies = append(a.copies, ledger.Copy{Blob: hash, Size: size})
 	return nil
+}
+
+// reader returns all that was written, once writing is over and before finish.
+func (c *capture) reader() io.Reader {
+	if c.spill == nil {
+		return bytes.NewReader(c.data)
+	}
+	return io.NewSectionReader(c.spill, 0, c.spill.Size())
 }
 
 // since returns some of what has been written from an offset on. It returns

@@ -38,6 +38,11 @@ func (b *sandbox) collect(a *attempt, paths []string) error {
 	outputs := make([]job.File, len(files))
 	for i, f := range files {
 		outputs[i] = f.File
+		if a.template.Spec.Verify > 1 {
+			if err := a.sum(f.File, filepath.Join(b.dir, f.Path)); err != nil {
+				return fmt.Errorf("could not read its output %s: %w", f.Path, err)
+			}
+		}
 		if err := b.store(a, f, &outputs[i].Content); err != nil {
 			return fmt.Errorf("could not store its output %s: %w", f.Path, err)
 		}

@@ -44,6 +44,10 @@ type Executor struct {
 	ctx        context.Context
 	stop       context.CancelFunc
 	workers    sync.WaitGroup
+	// taskCtx ends before ctx does.
+	taskCtx context.Context
+	halt    context.CancelFunc
+	tasks   sync.WaitGroup
 
 	// packing bounds the small outputs that wait in memory.
 	packing                      *semaphore.Weighted
@@ -89,6 +93,7 @@ type attempt struct {
 	outcome ledger.Outcome
 	copies  []ledger.Copy
 	small   pack
+	sums    []byte // of the outputs so far, if the job compares results
 }
 
 // template is a job as this node knows it, for as long as it has an attempt of it.
@@ -128,6 +133,7 @@ func Start(cfg Config) (*Executor, error) {
 		return nil, err
 	}
 	e.ctx, e.stop = context.WithCancel(context.Background())
+	e.taskCtx, e.halt = context.WithCancel(e.ctx)
 	for _, a := range undelivered {
 		e.workers.Go(func() { e.replicate([]*attempt{a}) })
 	}
@@ -141,11 +147,19 @@ func (e *Executor) workRoot() string { return filepath.Join(e.cfg.Dir, "work") }
 
 // Close stops the running tasks, and journals the results that are not delivered.
 func (e *Executor) Close() error {
-	e.mu.Lock()
+	e.Halt()
 	e.stop()
-	e.mu.Unlock()
 	e.workers.Wait()
 	return e.supervisor.Close()
+}
+
+// Halt stops the running tasks, starts no more, and returns when their processes
+// have ended. Results that exist are still delivered.
+func (e *Executor) Halt() {
+	e.mu.Lock()
+	e.halt()
+	e.mu.Unlock()
+	e.tasks.Wait()
 }
 
 // Apply takes in what the leader sent.
@@ -240,7 +254,7 @@ func (a *attempt) gated() bool { return !a.granted && link.Gated(&a.Attempt, &a.
 // dispatch gives free slots to the attempts that are next.
 func (e *Executor) dispatch() {
 	may := func(next *ledger.Attempt) bool { return e.linked || !e.attempts[next.ID].gated() }
-	for e.ctx.Err() == nil {
+	for e.taskCtx.Err() == nil {
 		next := e.queue.Take(may)
 		if next == nil {
 			return
@@ -255,15 +269,15 @@ func (e *Executor) dispatch() {
 }
 
 func (e *Executor) begin(a *attempt) {
-	if e.ctx.Err() != nil {
+	if e.taskCtx.Err() != nil {
 		return
 	}
-	ctx, cancel := context.WithCancel(e.ctx)
+	ctx, cancel := context.WithCancel(e.taskCtx)
 	a.phase, a.cancel = running, cancel
 	store := e.cfg.Keeper.Store
 	a.stdout, a.stderr = &capture{store: store}, &capture{store: store}
 	node := e.name
-	e.workers.Go(func() {
+	e.tasks.Go(func() {
 		defer cancel()
 		e.run(ctx, a, node)
 		// What was told to stop has no outcome, whatever its exit code.

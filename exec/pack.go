@@ -19,6 +19,8 @@ const (
 	// costs a sync on two nodes and an entry in the ledger.
 	smallFile = 256 << 10
 	packSize  = 4 << 20
+	// packGap is the least time between packs while there is work queued.
+	packGap = 100 * time.Millisecond
 	// maxListed is the weight beyond which a list of outputs goes into a blob.
 	maxListed = 2 << 10
 )
@@ -86,27 +88,34 @@ func (a *attempt) needsManifest() bool {
 
 // packLoop stores the small outputs of attempts that end together as one blob.
 func (e *Executor) packLoop() {
-	for {
-		select {
-		case <-e.wakePack:
-		case <-e.ctx.Done():
-			return
+	for alive, last := true, time.Now(); alive; {
+		if alive = beacon.Wait(e.ctx, e.wakePack, e.packDue(last)); alive && e.packDue(last) > 0 {
+			continue
 		}
-		began := time.Now()
+		last = time.Now()
 		for batch := e.takeUnpacked(); len(batch) > 0; batch = e.takeUnpacked() {
 			e.packBatch(batch)
 			e.workers.Go(func() { e.replicate(batch) })
 		}
-		// While there is work queued, results can wait to share a blob.
-		for e.busy() && time.Since(began) < reportGap && beacon.Wait(e.ctx, nil, reportGap/10) { //nolint:revive // only waits
-		}
 	}
 }
 
-func (e *Executor) busy() bool {
+// packDue says how long the unpacked results may wait for company. They do only
+// while there is work queued.
+func (e *Executor) packDue(last time.Time) time.Duration {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.queue.Waiting() > 0 && len(e.unpacked) < 64
+	size := int64(0)
+	for _, a := range e.unpacked {
+		size += a.small.size
+	}
+	switch {
+	case len(e.unpacked) == 0:
+		return time.Hour
+	case e.queue.Waiting() == 0 || size >= packSize:
+		return 0
+	}
+	return time.Until(last.Add(packGap))
 }
 
 func (e *Executor) takeUnpacked() []*attempt {

@@ -30,6 +30,9 @@ func (e *Executor) run(ctx context.Context, a *attempt, node string) {
 	a.small.store = e.cfg.Keeper.Store
 	err := e.perform(ctx, a, node)
 	keepLogs := ctx.Err() == nil && (err != nil || a.template.Spec.Keep != job.KeepNone)
+	if err == nil && a.template.Spec.Verify > 1 {
+		err = a.digest()
+	}
 	err = cmp.Or(err, a.stdout.finish(a, &a.outcome.Stdout, keepLogs))
 	err = cmp.Or(err, a.stderr.finish(a, &a.outcome.Stderr, keepLogs))
 	a.outcome.Finished = cmp.Or(a.outcome.Finished, e.cfg.Clock.Now())
@@ -55,7 +58,7 @@ func (e *Executor) perform(ctx context.Context, a *attempt, node string) error {
 		return err
 	}
 	if !t.Spec.Private() && isDir(t.Spec.Dir) {
-		return e.execute(ctx, a, task.Args, t.Spec.Dir, node)
+		return e.execute(ctx, a, task, t.Spec.Dir, node)
 	}
 
 	box, err := e.stage(ctx, a, task)
@@ -65,7 +68,7 @@ func (e *Executor) perform(ctx context.Context, a *attempt, node string) error {
 	}
 	a.outcome.Started = e.cfg.Clock.Now()
 	a.outcome.Staging = a.outcome.Started.Sub(a.Started)
-	err = e.execute(ctx, a, task.Args, box.dir, node)
+	err = e.execute(ctx, a, task, box.dir, node)
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
@@ -87,10 +90,11 @@ func isDir(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-func (e *Executor) execute(ctx context.Context, a *attempt, args []string, dir, node string) error {
+// execute runs a task's command, and then its check.
+func (e *Executor) execute(ctx context.Context, a *attempt, task job.Task, dir, node string) error {
 	spec := &a.template.Spec
-	out := e.supervisor.Run(ctx, proc.Command{
-		Args: args, Dir: dir, Stdout: a.stdout, Stderr: a.stderr,
+	command := proc.Command{
+		Args: task.Args, Dir: dir, Stdout: a.stdout, Stderr: a.stderr,
 		Timeout: spec.Timeout.Std(), MemLimit: int64(a.Mem),
 		Env: slices.Concat(e.env, spec.Env, []string{
 			"PWD=" + dir,
@@ -99,12 +103,16 @@ func (e *Executor) execute(ctx context.Context, a *attempt, args []string, dir, 
 			"SINOPE_ATTEMPT=" + strconv.Itoa(a.Number),
 			"SINOPE_NODE=" + node,
 		}),
-	})
+	}
+	out := e.supervisor.Run(ctx, command)
 	o := &a.outcome
 	o.Finished, o.ExitCode = e.cfg.Clock.Now(), out.ExitCode
 	o.PeakMem, o.CPUTime = job.Size(out.PeakMem), job.Duration(out.CPUTime)
 	if out.Reason != "" {
 		return errors.New(out.Reason)
+	}
+	if task.Check != "" {
+		return e.check(ctx, a, task.Check, command)
 	}
 	return nil
 }

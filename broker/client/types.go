@@ -45,7 +45,7 @@ type Status struct {
 	Submitted       job.Time `json:"submitted"`
 	Started         job.Time `json:"started"`
 	Finished        job.Time `json:"finished"`
-	// ETA is when the job is expected to finish, if there is anything to go by.
+	// ETA is when an unfinished job is expected to finish, if there is anything to go by.
 	ETA job.Time `json:"eta"`
 	// Fetched says that a client has had all the outputs of the finished job.
 	Fetched bool `json:"fetched"`
@@ -105,8 +105,9 @@ type NodeState string
 
 // The states of a node.
 const (
-	NodeReady NodeState = "ready"
-	NodeLost  NodeState = "lost"
+	NodeReady    NodeState = "ready"
+	NodeDraining NodeState = "draining"
+	NodeLost     NodeState = "lost"
 )
 
 // Node describes a member of the grid.
@@ -135,6 +136,8 @@ type Node struct {
 	// Running and Queued count attempts that the node has now.
 	Running int `json:"running"`
 	Queued  int `json:"queued"`
+	// Unmoved counts the blobs that a draining node has still to hand over.
+	Unmoved int `json:"unmoved,omitempty"`
 	// Done and Failed count attempts that the node has finished.
 	Done   int `json:"done"`
 	Failed int `json:"failed"`
@@ -166,4 +169,16 @@ type Round struct {
 	// SeedMakespan is what the heuristics gave before any search.
 	SeedMakespan job.Duration `json:"seed_makespan_s"`
 	Took         job.Duration `json:"took_s"`
+}
+
+// Grid describes a grid as a whole.
+type Grid struct {
+	ID string `json:"id"`
+	// Voters counts the nodes that vote, and LiveVoters those of them that are not lost.
+	Voters     int `json:"voters"`
+	LiveVoters int `json:"live_voters"`
+	// CanLoseNodes and CanLoseSites say how many, whichever they are, could be
+	// lost at once from now on without the grid losing its quorum.
+	CanLoseNodes int `json:"can_lose_nodes"`
+	CanLoseSites int `json:"can_lose_sites"`
 }

@@ -29,6 +29,13 @@ type piece struct {
 func (t *Template) Task(number int, row Row) (Task, error) {
 	e := expansion{Template: t, number: number, values: row.Values}
 	task, err := e.task()
+	if err == nil && t.check != nil {
+		var check Task
+		e = expansion{Template: t.check, number: number, values: row.Values}
+		if check, err = e.task(); err == nil {
+			task.Check = check.Args[len(check.Args)-1]
+		}
+	}
 	if err != nil {
 		return Task{}, fmt.Errorf("task %d: %w", number, err)
 	}

@@ -39,6 +39,8 @@ func (s *Spec) fileFields(now time.Time) map[string]fileField {
 		"retries":      single(&s.Retries, func(text string) (*int, error) { n, err := parseWhole(text); return &n, err }),
 		"at-most-once": single(&s.AtMostOnce, parseBool),
 		"max-fails":    single(&s.MaxFails, parseWhole),
+		"check":        single(&s.Check, asText),
+		"verify":       single(&s.Verify, parseWhole),
 		"priority":     single(&s.Priority, parseWhole),
 		"policy":       single(&s.Policy, asChoice[Policy]),
 	}

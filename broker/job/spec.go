@@ -61,6 +61,11 @@ type Spec struct {
 	AtMostOnce bool `json:"at_most_once,omitempty" msgpack:"at_most_once,omitempty"`
 	// MaxFails cancels the rest of the job once this many tasks have failed.
 	MaxFails int `json:"max_fails,omitempty" msgpack:"max_fails,omitempty"`
+	// Check is a shell command, with placeholders, that runs after each success in
+	// the same directory, and reads the task's stdout. If it fails, so does the attempt.
+	Check string `json:"check,omitempty" msgpack:"check,omitempty"`
+	// Verify runs each task on further nodes until this many agree on its stdout and outputs.
+	Verify int `json:"verify,omitempty" msgpack:"verify,omitempty"`
 
 	// Priority puts higher numbers first.
 	Priority int    `json:"priority,omitempty" msgpack:"priority,omitempty"`

@@ -20,6 +20,7 @@ type Template struct {
 	in, out    []word
 	shared     layout // the files of With
 	script     string
+	check      *Template // nil without a Check
 
 	shell     bool
 	commands  bool // a row's value is the script
@@ -35,6 +36,8 @@ type Template struct {
 type Task struct {
 	// Args are the program and its arguments.
 	Args []string
+	// Check is the shell script that judges the task's result, or "".
+	Check string
 	// Inputs are the task's file from Each, and those of In. With's are in
 	// [Template.Shared].
 	Inputs []Input
@@ -96,7 +99,27 @@ func (s *Spec) Compile() (*Template, error) {
 	if err := t.compileShared(s.With, names); err != nil {
 		return nil, &fieldError{"with", err}
 	}
+	if err := t.compileCheck(s.Check, names); err != nil {
+		return nil, &fieldError{"check", err}
+	}
 	return t, nil
+}
+
+// compileCheck makes a template that differs from t only in its command.
+func (t *Template) compileCheck(script string, names vocabulary) error {
+	if strings.TrimSpace(script) == "" {
+		return nil
+	}
+	check := *t
+	check.shell, check.commands, check.appendBelow = true, false, 0
+	if err := check.compileCommand([]string{script}, names); err != nil {
+		return err
+	}
+	if !names.output && len(names.columns) == 0 && check.command[0].uses(fromOutput) {
+		return errors.New("it uses {out}, but the job has no output; add --out PATH")
+	}
+	t.check = &check
+	return nil
 }
 
 func (t *Template) compileCommand(command []string, names vocabulary) error {

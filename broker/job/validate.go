@@ -22,7 +22,8 @@ const (
 	maxName     = 256
 	maxPath     = 4096
 	maxCount    = 1_000_000 // of CPUs and retries, and either way of priority
-	maxExpanded = 2 << 20   // bytes in the arguments and paths of one task
+	maxVerify   = 5
+	maxExpanded = 2 << 20 // bytes in the arguments and paths of one task
 )
 
 var errTooManyTasks = errors.New("more tasks than the limit of 10,000,000 in one job; split it into several jobs")
@@ -57,6 +58,8 @@ func (s *Spec) Validate() error {
 		return errorIn("commands", "its lines are the commands, so give no other; to pass them to one, use --each-line")
 	case s.Commands == "" && (len(s.Command) == 0 || strings.TrimSpace(s.Command[0]) == ""):
 		return errors.New("there is no command; give one after --, or as command in a job file")
+	case s.Verify > 1 && s.AtMostOnce:
+		return errorIn("verify", "it runs each task several times, which --at-most-once forbids; give only one of the two")
 	case s.NUL && s.Table+s.Array != "", s.NUL && len(s.Each) > 0:
 		return errors.New("-0 applies only to --each-line and --commands")
 	}
@@ -91,6 +94,7 @@ func (s *Spec) validateText() error {
 		{"table", s.Columns, MaxSpec, false},
 		{"array", []string{s.Array}, MaxSpec, false},
 		{"command", s.Command, MaxSpec, false},
+		{"check", []string{s.Check}, MaxSpec, false},
 		{"env", s.Env, MaxSpec, true},
 		{"require", s.Require, maxPath, true},
 		{"each", s.Each, maxPath, true},
@@ -164,6 +168,7 @@ func (s *Spec) validateNumbers() error {
 		{"task-cpus", within(s.CPUs, 0, maxCount)},
 		{"retries", within(retries, 0, maxCount)},
 		{"max-fails", within(s.MaxFails, 0, MaxTasks)},
+		{"verify", within(s.Verify, 0, maxVerify)},
 		{"priority", within(s.Priority, -maxCount, maxCount)},
 		{"task-mem", notNegative(s.Mem)},
 		{"estimate", notNegative(s.Estimate)},

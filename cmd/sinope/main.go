@@ -38,7 +38,7 @@ func newRootCommand() *cobra.Command {
 	group("Run jobs:", newRunCommand(), newSubmitCommand(), newWaitCommand(), newFetchCommand())
 	group("Look:", newStatusCommand(), newJobsCommand(), newTasksCommand(), newLogsCommand(), newNodesCommand(), newRoundsCommand())
 	group("Act:", newCancelCommand(), newRetryCommand(), newForgetCommand())
-	group("Keep a grid:", newNodeCommand(), newTokenCommand())
+	group("Keep a grid:", newNodeCommand(), newTokenCommand(), newDrainCommand(), newUndrainCommand(), newRemoveCommand(), newRecoverCommand())
 	group("Without a grid:", newPlanCommand(), newImageCommand(), newVersionCommand())
 	root.SetFlagErrorFunc(explainFlagError)
 	return root

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/consensus"
 	"github.com/sinope-grid/sinope/internal/fault"
 	"github.com/sinope-grid/sinope/internal/ledger"
 	"github.com/sinope-grid/sinope/internal/node"
@@ -30,7 +31,10 @@ func newNodeCommand() *cobra.Command {
 		Use:   "node",
 		Short: "Run a node, which founds a grid or joins one",
 		Long: `Run a node until Ctrl-C or SIGTERM. With no --join and no token, an empty
-directory founds a grid. Started again on its directory, a node needs neither.`,
+directory founds a grid. Started again on its directory, a node needs neither.
+
+When told to stop, it hands over its queue and its stored files first, and gives
+running tasks 5 s to finish. A second signal ends it at once.`,
 		Example: `  sinope node
   sinope node --join alpha --token-file token --site lab --label gpu=a100
   sinope node --dir /tmp/b --listen 127.0.0.1:0 --cpus 2 --roles broker,agent`,
@@ -70,7 +74,7 @@ func parseRoles(text string) (roles ledger.Roles, err error) {
 
 func newLogger(w io.Writer, level slog.Level, verbose bool) *slog.Logger {
 	if verbose {
-		level = slog.LevelInfo
+		level = slog.LevelDebug
 	}
 	return slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{Level: level}))
 }
@@ -95,13 +99,21 @@ func (o *nodeOptions) run(cmd *cobra.Command) (err error) {
 	}
 	ctx, stop := interruptible(cmd.Context())
 	defer stop()
-	n, err := node.Start(ctx, config)
-	if err != nil && ctx.Err() != nil {
-		return nil
-	} else if err != nil {
-		return startError(err)
+	for {
+		n, err := node.Start(ctx, config)
+		if err != nil && ctx.Err() != nil {
+			return nil
+		} else if err != nil {
+			return startError(err)
+		}
+		if err = o.serve(ctx, cmd, n); err == nil {
+			return n.Leave(cmd.Context())
+		}
+		if closeErr := n.Close(); closeErr != nil || !errors.Is(err, consensus.ErrSuperseded) {
+			return startError(errors.Join(err, closeErr))
+		}
+		config.Listen = n.Listening()
 	}
-	return startError(errors.Join(o.serve(ctx, cmd, n), n.Close()))
 }
 
 // serve returns nil at a signal, and otherwise what stopped the node.

@@ -31,7 +31,38 @@ func newNodesCommand() *cobra.Command {
 		Args: argCount(0, 0),
 	}
 	addJSONFlag(cmd, &list.asJSON)
-	return gridCommand(cmd, func(c *client.Client) error { return list.print(cmd, each(c.Nodes(cmd.Context()))) })
+	return gridCommand(cmd, func(c *client.Client) error {
+		nodes, err := c.Nodes(cmd.Context())
+		if err != nil {
+			return err
+		}
+		grid, err := c.Grid(cmd.Context())
+		if err != nil {
+			return err
+		}
+		if list.asJSON {
+			return printNodesJSON(cmd, nodes, grid)
+		}
+		if err = list.print(cmd, each(nodes, nil)); err == nil {
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "\nThe grid can lose %s or %s now, with %d of %s live.\n",
+				counted(grid.CanLoseNodes, "node"), counted(grid.CanLoseSites, "site"), grid.LiveVoters, counted(grid.Voters, "voter"))
+		}
+		return err
+	})
+}
+
+func printNodesJSON(cmd *cobra.Command, nodes []client.Node, grid client.Grid) error {
+	encoder := jsonEncoder(cmd.OutOrStdout())
+	for _, n := range nodes {
+		err := encoder.Encode(struct {
+			client.Node
+			Grid client.Grid `json:"grid"`
+		}{n, grid})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func voteText(n client.Node) string {

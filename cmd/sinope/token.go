@@ -11,16 +11,23 @@ import (
 )
 
 func newTokenCommand() *cobra.Command {
-	var dir string
-	var view bool
+	var grid gridFlags
+	var view, rotate bool
 	cmd := &cobra.Command{
 		Use:   "token",
 		Short: "Print the token of the local node's grid",
 		Long:  "Print the token that joins the local node's grid and submits to it. Whoever holds\nit can run programs on every node, so keep it as you would a password.",
 		Example: `  (umask 077; sinope token > token)
-  sinope token --view`,
+  sinope token --view
+  sinope token --rotate`,
 		Args: argCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if rotate {
+				return rotateToken(cmd, &grid, view)
+			} else if grid.addr != "" || grid.tokenFile != "" {
+				return badInputf("--addr and --token-file go only with --rotate; the token is printed on a node")
+			}
+			dir := grid.dir
 			identity, err := trust.Load(stateDir(dir))
 			if errors.Is(err, fs.ErrNotExist) {
 				return badInputf("no node has run in %s; start one with 'sinope node', or name its directory with --dir", stateDir(dir))
@@ -35,7 +42,24 @@ func newTokenCommand() *cobra.Command {
 			return err
 		},
 	}
-	cmd.Flags().StringVar(&dir, "dir", "", "the node keeps its state in `DIR` (SINOPE_DIR)")
+	grid.add(cmd.Flags())
+	cmd.Flags().BoolVar(&rotate, "rotate", false, "replace both tokens, and print the new one")
 	cmd.Flags().BoolVar(&view, "view", false, "print a token that only reads")
 	return cmd
+}
+
+func rotateToken(cmd *cobra.Command, grid *gridFlags, view bool) error {
+	if view {
+		return badInputf("--rotate replaces both tokens and prints the full one; ask for the other afterwards, with --view alone")
+	}
+	c, err := grid.connect()
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	token, err := c.RotateToken(cmd.Context())
+	if err == nil {
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), token)
+	}
+	return err
 }

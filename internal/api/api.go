@@ -89,6 +89,11 @@ type Cursor struct {
 	Next int `json:"next"`
 }
 
+// Rotated is the answer to POST /v1/token.
+type Rotated struct {
+	Token string `json:"token"`
+}
+
 // List is one stretch of a long listing.
 type List[T any] struct {
 	Items []T `json:"items"`

@@ -63,7 +63,7 @@ func Open(cfg Config) (*Replica, error) {
 		return nil, err
 	}
 	r := &Replica{cfg: cfg, store: st, state: newState(), events: make(chan raft.Observation, 16)}
-	r.transport = newTransport(cfg, st.id, r.state)
+	r.transport = newTransport(r)
 	if err := r.start(); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting Raft in %s: %w", cfg.Dir, err), r.transport.Close(), st.Close())
 	}
@@ -166,8 +166,8 @@ func (r *Replica) Changed() <-chan struct{} { return r.state.changed.Next() }
 // queue or state.
 func (r *Replica) NodeChanged(node string) <-chan struct{} { return r.state.node(node).Next() }
 
-// Failed yields an error if the replica meets a command of a newer release.
-// The node must then stop.
+// Failed yields ErrSuperseded, or an error if the replica meets a command of a
+// newer release. The node must then stop.
 func (r *Replica) Failed() <-chan error { return r.state.failed }
 
 // Leader returns the node that this replica takes for the leader, or "".
@@ -187,9 +187,10 @@ func (r *Replica) Leading() bool {
 }
 
 // Voters lists the nodes that vote, as far as this replica knows.
-func (r *Replica) Voters() []string {
-	var voters []string
-	for _, s := range r.servers() {
+func (r *Replica) Voters() []string { return votersOf(r.servers()) }
+
+func votersOf(servers []raft.Server) (voters []string) {
+	for _, s := range servers {
 		if s.Suffrage == raft.Voter {
 			voters = append(voters, nodeOf(s.ID))
 		}

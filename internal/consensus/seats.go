@@ -16,6 +16,8 @@ type seat struct {
 	leader        bool
 	// alive says that its node holds a lease, and still runs this replica.
 	alive bool
+	// retiring says that its node is being removed, and so does not count as alive.
+	retiring bool
 	// current says that it has answered, and has nearly the whole log.
 	current bool
 }
@@ -49,17 +51,14 @@ func nextMove(seats []seat) (move, raft.ServerID) {
 		want = 5
 	case alive >= 3:
 		want = 3
-	case voters >= 3:
-		// Two of three are left. The third may return, and nothing is gained without it.
-		if voters == 3 {
-			return stay, ""
-		}
-		want = 2
+	case voters >= 3 && count(func(s seat) bool { return s.voter && s.retiring }) == 0:
+		// Two are left. The others may return, and nothing is gained without them.
+		return stay, ""
 	}
 	chosen := choose(seats, max(want, 2))
 	voting := chosen[:min(want, len(chosen))]
-	if voters == 2 && alive == 2 {
-		voting = chosen // a demotion would leave results on one disk
+	if len(voting) == 0 {
+		return stay, ""
 	}
 
 	for _, s := range seats {
@@ -76,7 +75,8 @@ func nextMove(seats []seat) (move, raft.ServerID) {
 	ready := !slices.ContainsFunc(voting, func(s seat) bool { return !s.voter && !s.current })
 	newcomer := slices.IndexFunc(voting, func(s seat) bool { return !s.voter })
 	leaver := slices.IndexFunc(seats, func(s seat) bool { return s.voter && !slices.Contains(voting, s) })
-	if dead := slices.IndexFunc(seats, func(s seat) bool { return s.voter && !s.alive }); dead >= 0 {
+	// The dead go first, since the votes of the others are needed meanwhile.
+	if dead := slices.IndexFunc(seats, func(s seat) bool { return s.voter && !s.alive && !s.retiring }); dead >= 0 {
 		leaver = dead
 	}
 	switch {

@@ -54,7 +54,10 @@ func (s *state) Apply(entry *raft.Log) any {
 	err := codec.Unmarshal(entry.Data, &c)
 	if errors.Is(err, codec.ErrNewer) && s.stuck == nil {
 		s.stuck = fmt.Errorf("entry %d of the grid's log: %w", entry.Index, err)
-		s.failed <- s.stuck
+		select {
+		case s.failed <- s.stuck:
+		default:
+		}
 	}
 	if err != nil || s.stuck != nil {
 		return ledger.Effect{Err: errors.Join(err, s.stuck)}

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -31,7 +32,8 @@ type store struct {
 	snapshots raft.SnapshotStore
 	// id is the node's ID, a dot and a random part. It is kept with the votes,
 	// so a replica that has lost them is a stranger, and cannot vote twice.
-	id raft.ServerID
+	id  raft.ServerID
+	era atomic.Uint64
 }
 
 func nodeOf(id raft.ServerID) string {
@@ -39,15 +41,19 @@ func nodeOf(id raft.ServerID) string {
 	return node
 }
 
-// openStore sets a damaged store aside, and starts an empty one in its place.
+// openStore sets a damaged or superseded store aside, and starts an empty one in its place.
 func openStore(dir, node string, log *slog.Logger) (*store, error) {
 	s, err := loadStore(dir, node, log)
-	if !errors.Is(err, errDamaged) {
+	aside := fmt.Sprintf("%s.old-%d", dir, time.Now().UnixMilli())
+	switch {
+	case errors.Is(err, errDamaged):
+		log.Error("this node's copy of the ledger is damaged; it will rebuild it from the other voters before it votes again",
+			"cause", err, "moved_to", aside)
+	case errors.Is(err, ErrSuperseded):
+		log.Warn("the grid was recovered from another node, whose ledger this one now takes", "moved_to", aside)
+	default:
 		return s, err
 	}
-	aside := fmt.Sprintf("%s.damaged-%d", dir, time.Now().Unix())
-	log.Error("this node's copy of the ledger is damaged; it will rebuild it from the other voters before it votes again",
-		"cause", err, "moved_to", aside)
 	if err := os.Rename(dir, aside); err != nil {
 		return nil, err
 	}
@@ -86,7 +92,7 @@ func loadStore(dir, node string, log *slog.Logger) (s *store, err error) {
 		}
 		return nil, fmt.Errorf("%w: %w", errDamaged, err)
 	}
-	return s, s.identify(dir, node)
+	return s, errors.Join(s.loadEra(), s.identify(dir, node))
 }
 
 // verify reads everything, and checks that the log takes up where the snapshot ends.

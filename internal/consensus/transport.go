@@ -31,8 +31,9 @@ type transport struct {
 	raft    atomic.Pointer[raft.Raft]
 }
 
-func newTransport(cfg Config, self raft.ServerID, state *state) *transport {
-	s := &streams{Listener: cfg.Port.Listener(wire.Raft), cfg: cfg, self: self, state: state}
+func newTransport(r *Replica) *transport {
+	cfg := r.cfg
+	s := &streams{Listener: cfg.Port.Listener(wire.Raft), cfg: cfg, self: r.store.id, replica: r}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	return &transport{streams: s, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: s, MaxPool: 3, Timeout: rpcTimeout, Logger: raftLogger(cfg.Log), MsgpackUseNewTimeFormat: true,
@@ -59,16 +60,17 @@ func (t *transport) replicates(id raft.ServerID, term uint64) bool {
 // streams is Raft's view of the port.
 type streams struct {
 	net.Listener
-	cfg   Config
-	self  raft.ServerID
-	state *state
-	ctx   context.Context
-	stop  context.CancelFunc
+	cfg     Config
+	self    raft.ServerID
+	replica *Replica
+	ctx     context.Context
+	stop    context.CancelFunc
 }
 
 // greeting opens a connection, and names the replica that it is meant for.
 type greeting struct {
-	To raft.ServerID `msgpack:"to"`
+	To  raft.ServerID `msgpack:"to"`
+	Era uint64        `msgpack:"era,omitempty"`
 }
 
 func (s *streams) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
@@ -83,7 +85,7 @@ func (s *streams) Dial(address raft.ServerAddress, timeout time.Duration) (net.C
 	if err != nil {
 		return nil, err
 	}
-	if err := codec.WriteFrame(conn, greeting{to}); err != nil {
+	if err := codec.WriteFrame(conn, greeting{to, s.replica.store.era.Load()}); err != nil {
 		_ = conn.Close() // it is broken already
 		return nil, err
 	}
@@ -95,7 +97,7 @@ func (s *streams) Dial(address raft.ServerAddress, timeout time.Duration) (net.C
 func (s *streams) resolve(node string) string {
 	addr, known := s.cfg.Resolve(node)
 	if !known {
-		s.state.view(func(l *ledger.Ledger) {
+		s.replica.View(func(l *ledger.Ledger) {
 			if n := l.Node(node); n != nil {
 				addr = n.Addr
 			}
@@ -112,10 +114,10 @@ func (s *streams) Accept() (net.Conn, error) {
 	conn = wire.CloseWith(s.ctx, conn)
 	return &greeted{conn, sync.OnceValue(func() error {
 		var g greeting
-		if err := codec.ReadFrame(conn, 256, &g); err != nil || g.To == s.self {
+		if err := codec.ReadFrame(conn, 256, &g); err != nil || s.replica.meetEra(g.Era) && g.To == s.self {
 			return err
 		}
-		return fmt.Errorf("a message for replica %s came to its successor", g.To)
+		return fmt.Errorf("a message for replica %s came to another, or to one of another era", g.To)
 	})}, nil
 }
 

@@ -28,6 +28,7 @@ func (r *Replica) ID() string { return string(r.store.id) }
 
 // Register answers the leader's questions.
 func (r *Replica) Register(mux *http.ServeMux) {
+	wire.Handle(mux, eraPath, func(_ context.Context, era uint64) (bool, error) { return r.meetEra(era), nil })
 	wire.Handle(mux, progressPath, func(context.Context, struct{}) (progress, error) {
 		return progress{r.raft.LastIndex()}, nil
 	})
@@ -75,14 +76,15 @@ func (r *Replica) seats(ctx context.Context) (roster uint64, seats []seat) {
 			s := seat{id: server.ID, member: true, voter: server.Suffrage == raft.Voter, leader: server.ID == r.store.id}
 			if n := l.Node(nodeOf(s.id)); n != nil {
 				s.site, s.alive = n.Site, n.Live() && n.Replica == string(s.id)
+				s.retiring = n.Service >= ledger.Retiring
 				peers[s.id] = wire.Peer{ID: n.ID, Addr: n.Addr}
 			}
-			s.alive = s.alive || s.leader
+			s.alive = (s.alive || s.leader) && !s.retiring
 			seats = append(seats, s)
 		}
 		for _, n := range l.Nodes() {
 			id := raft.ServerID(n.Replica)
-			if n.Live() && id != "" && !slices.ContainsFunc(servers, func(s raft.Server) bool { return s.ID == id }) {
+			if n.Live() && n.Service < ledger.Retiring && id != "" && !slices.ContainsFunc(servers, func(s raft.Server) bool { return s.ID == id }) {
 				seats = append(seats, seat{id: id, site: n.Site, alive: true})
 			}
 		}
@@ -110,4 +112,12 @@ func (r *Replica) carryOut(m move, id raft.ServerID) error {
 		return r.raft.DemoteVoter(id, 0, rpcTimeout).Error()
 	}
 	return r.raft.RemoveServer(id, 0, rpcTimeout).Error()
+}
+
+// StepDown hands the leadership to another voter, if this node has it and there is one.
+func (r *Replica) StepDown() error {
+	if r.raft.State() != raft.Leader || len(r.Voters()) < 2 {
+		return nil
+	}
+	return r.raft.LeadershipTransfer().Error()
 }

@@ -3,6 +3,7 @@ package custody
 import (
 	"context"
 	"errors"
+	"io"
 	"slices"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/beacon"
+	"github.com/sinope-grid/sinope/internal/blob"
 	"github.com/sinope-grid/sinope/internal/ledger"
 	"github.com/sinope-grid/sinope/internal/link"
 	"github.com/sinope-grid/sinope/internal/wire"
@@ -87,11 +89,38 @@ func (k *Keeper) release(_ context.Context, list []unneeded) (none struct{}, err
 	return none, err
 }
 
-// Sweep removes old blobs that the ledger does not know, every hour until ctx ends.
+// Sweep removes old blobs that the ledger does not know, every hour, and reads
+// the others through once a day, until ctx ends.
 func (k *Keeper) Sweep(ctx context.Context) {
-	for pause := time.Minute; beacon.Wait(ctx, nil, pause); pause = time.Hour {
+	for pause, hour := time.Minute, 0; beacon.Wait(ctx, nil, pause); pause, hour = time.Hour, hour+1 {
 		if err := k.sweep(ctx, time.Now().Add(-strayLife)); err != nil && ctx.Err() == nil {
 			k.Log.Warn("could not remove unneeded blobs", "cause", err)
+		}
+		if hour%24 == 0 {
+			k.scrub(ctx)
+		}
+	}
+}
+
+// scrub reads every blob, slowly. The store removes one that it finds damaged,
+// and the leader's audit then has it copied again.
+func (k *Keeper) scrub(ctx context.Context) {
+	const step, pause = 1 << 20, 50 * time.Millisecond
+	for h := range k.Store.All() {
+		content, err := k.Store.Open(h)
+		if err != nil {
+			continue
+		}
+		for err == nil {
+			if _, err = io.CopyN(io.Discard, content, step); !beacon.Wait(ctx, nil, pause) {
+				err = ctx.Err()
+			}
+		}
+		_ = content.Close() // only read
+		if errors.Is(err, blob.ErrDamaged) {
+			k.Log.Warn("a stored file was damaged, and will be copied again", "cause", err)
+		} else if ctx.Err() != nil {
+			return
 		}
 	}
 }

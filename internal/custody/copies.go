@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/sinope-grid/sinope/broker/job"
-	"github.com/sinope-grid/sinope/internal/beacon"
 	"github.com/sinope-grid/sinope/internal/ledger"
 	"github.com/sinope-grid/sinope/internal/link"
 	"github.com/sinope-grid/sinope/internal/wire"
@@ -17,8 +15,6 @@ import (
 const (
 	// chunk is how many blobs go into one request, or one log entry.
 	chunk = 512
-	// unwantedWait is wantedWait for outputs that nobody has asked for yet.
-	unwantedWait = job.Duration(10 * time.Minute)
 )
 
 // inputCopies returns how many nodes must hold an input for its job to outlive
@@ -86,13 +82,13 @@ func (k *Keeper) spread(ctx context.Context, blobs []job.Hash, holders []wire.Pe
 	return ids, err
 }
 
-// nextHolder picks a live node that has not been tried, from a site without a
+// nextHolder picks a staying node that has not been tried, from a site without a
 // copy if there is one. Blobs start the search at different nodes, to spread out.
 func nextHolder(l *ledger.Ledger, holders, tried []string, start int) (best wire.Peer) {
 	nodes := l.Nodes()
 	for i := range nodes {
 		n := nodes[(start+i)%len(nodes)]
-		if !n.Live() || slices.Contains(tried, n.ID) {
+		if !n.Staying() || slices.Contains(tried, n.ID) {
 			continue
 		}
 		if !slices.ContainsFunc(holders, func(id string) bool { return l.Node(id) != nil && l.Node(id).Site == n.Site }) {
@@ -103,99 +99,4 @@ func nextHolder(l *ledger.Ledger, holders, tried []string, start int) (best wire
 		}
 	}
 	return best
-}
-
-// Repair is the leader's duty of making up the copies that were lost with nodes,
-// or never made for want of nodes.
-func (k *Keeper) Repair(ctx context.Context) {
-	const glance, thorough = time.Second, time.Minute
-	var roster uint64
-	for last := time.Now(); beacon.Wait(ctx, nil, glance); {
-		var short map[string]*shortage
-		var forsaken []ledger.Copy
-		k.Replica.View(func(l *ledger.Ledger) {
-			if l.Roster != roster || time.Since(last) > thorough {
-				roster, last = l.Roster, time.Now()
-				short, forsaken = k.survey(l)
-			}
-		})
-		for _, s := range short {
-			if k.makeUp(ctx, s) {
-				roster = 0 // there may be more
-			}
-		}
-		_ = k.lose(ctx, forsaken...) // fails only when the term is over
-	}
-}
-
-// shortage is a set of blobs that have the same live holders, and too few.
-type shortage struct {
-	holders []wire.Peer
-	want    int
-	copies  []ledger.Copy
-}
-
-func (k *Keeper) survey(l *ledger.Ledger) (short map[string]*shortage, forsaken []ledger.Copy) {
-	live := 0
-	for _, n := range l.Nodes() {
-		if n.Live() {
-			live++
-		}
-	}
-	short = map[string]*shortage{}
-	inputCopies := max(k.inputCopies(), 2)
-	for b := range l.Blobs() {
-		holders, want := liveHolders(l, b), min(2, live)
-		if b.Input {
-			want = min(inputCopies, live)
-		}
-		switch {
-		case len(holders) >= want:
-		case len(holders) > 0:
-			key := fmt.Sprint(want, holders)
-			if short[key] == nil {
-				short[key] = &shortage{holders: holders, want: want}
-			}
-			if s := short[key]; len(s.copies) < chunk {
-				s.copies = append(s.copies, b.Copy)
-			}
-		case len(forsaken) < chunk && k.forsaken(l, b, unwantedWait):
-			forsaken = append(forsaken, b.Copy)
-		}
-	}
-	return short, forsaken
-}
-
-// makeUp copies what it can of a shortage, and reports whether that was anything.
-func (k *Keeper) makeUp(ctx context.Context, s *shortage) bool {
-	blobs := make([]job.Hash, len(s.copies))
-	for i, c := range s.copies {
-		blobs[i] = c.Blob
-	}
-	// One blob that its holder lacks would fail the whole order, at every try.
-	if lacking := k.lacking(ctx, s.holders[0], blobs); len(lacking) > 0 {
-		return k.lose(ctx, lacking...) == nil
-	}
-	holders, err := k.spread(ctx, blobs, s.holders, s.want)
-	if len(holders) == len(s.holders) {
-		k.Log.Debug("could not make up copies", "blobs", len(blobs), "cause", err)
-		return false
-	}
-	for i := range s.copies {
-		s.copies[i].Holders = holders
-	}
-	_, err = k.Replica.Propose(ctx, ledger.Command{Store: &ledger.Store{Copies: s.copies}})
-	return err == nil
-}
-
-func (k *Keeper) lacking(ctx context.Context, holder wire.Peer, blobs []job.Hash) (lost []ledger.Copy) {
-	ctx, cancel := context.WithTimeout(ctx, link.DefaultLease)
-	defer cancel()
-	sizes, _ := wire.Call[[]job.Hash, []int64](ctx, k.Link.Port, holder, sizesPath, blobs) // silence proves nothing
-	for i, size := range sizes[:min(len(sizes), len(blobs))] {
-		if size < 0 {
-			lost = append(lost, ledger.Copy{Blob: blobs[i], Holders: []string{holder.ID}})
-		}
-	}
-	return lost
 }

@@ -28,6 +28,8 @@ var ErrGone = errors.New("the grid has no copy of it")
 const (
 	locatePath  = "/custody/locate"
 	sizesPath   = "/custody/sizes"
+	lacksPath   = "/custody/lacks"
+	departPath  = "/custody/depart"
 	releasePath = "/custody/release"
 	unknownPath = "/custody/unknown"
 
@@ -52,6 +54,8 @@ type Keeper struct {
 func (k *Keeper) Register(mux *http.ServeMux) {
 	wire.Handle(mux, locatePath, k.locate)
 	wire.Handle(mux, sizesPath, k.sizes)
+	wire.Handle(mux, lacksPath, k.lacks)
+	wire.Handle(mux, departPath, k.depart)
 	wire.Handle(mux, releasePath, k.release)
 	wire.Handle(mux, unknownPath, k.unknown)
 }

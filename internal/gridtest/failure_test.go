@@ -121,7 +121,7 @@ func TestResultsMadeWithoutQuorumSurviveARestart(t *testing.T) {
 	g.nodes[0].kill()
 	open()
 	g.via = worker
-	if r := g.expect(3, g.try("status", "1")); !strings.Contains(r.stderr, "voters") {
+	if r := g.expect(3, g.try("status", "1")); !strings.Contains(r.stderr, "lacks n1 at") {
 		t.Errorf("without quorum it said %q", r.stderr)
 	}
 	testenv.Eventually(t, "all have run", func() bool { return len(strings.Fields(g.read("ran"))) == 5 })

@@ -96,6 +96,7 @@ func (l *Ledger) lose(c *Lose) Effect {
 		}
 	}
 	var e Effect
+	slices.Sort(owners)
 	for _, key := range owners {
 		if j := l.jobByKey[key]; j != nil && j.Fetched == 0 {
 			e.Count += l.redo(j, gone)
@@ -116,11 +117,7 @@ func (l *Ledger) redo(j *Job, gone map[job.Hash]bool) (count int) {
 		l.reopen(j, r.Task)
 		if j.Spec.AtMostOnce {
 			t := l.open(j, r.Task)
-			t.Past = slices.Clone(t.Past)
-			t.Past[len(t.Past)-1] = Outcome{
-				Attempt: last.Attempt, Node: last.Node, Started: last.Started, Finished: last.Finished,
-				Reason: "every copy of its outputs was lost, and it may run at most once",
-			}
+			t.overrule("every copy of its outputs was lost, and it may run at most once")
 			l.fail(j, t)
 		}
 	}

@@ -21,6 +21,7 @@ import (
 var (
 	ErrNoJob      = errors.New("no such job")
 	ErrNoNode     = errors.New("no such node")
+	ErrRemoved    = errors.New("the node was removed from its grid")
 	ErrUnfinished = errors.New("the job has not finished")
 	ErrFull       = errors.New("the grid holds as many tasks as it can")
 	ErrInvalid    = errors.New("invalid command")
@@ -58,6 +59,8 @@ type counters struct {
 	LastRound   uint64    `msgpack:"last_round"`
 	// Roster counts the changes to the set of nodes that can take work.
 	Roster uint64 `msgpack:"roster"`
+	// Tokens counts the rotations of the grid's tokens.
+	Tokens uint64 `msgpack:"tokens,omitempty"`
 }
 
 // New returns the ledger of a grid that has no nodes yet.
@@ -76,6 +79,10 @@ type Command struct {
 
 	Join    *Join    `msgpack:"join,omitempty"`
 	Expire  *Expire  `msgpack:"expire,omitempty"`
+	Drain   *Drain   `msgpack:"drain,omitempty"`
+	Stop    *Stop    `msgpack:"stop,omitempty"`
+	Rotate  *Rotate  `msgpack:"rotate,omitempty"`
+	Recover *Recover `msgpack:"recover,omitempty"`
 	Submit  *Submit  `msgpack:"submit,omitempty"`
 	Plan    *Plan    `msgpack:"plan,omitempty"`
 	Report  *Report  `msgpack:"report,omitempty"`
@@ -121,6 +128,14 @@ func (l *Ledger) dispatch(c Command) Effect {
 		return l.join(c.Join)
 	case c.Expire != nil:
 		return l.expire(c.Expire)
+	case c.Drain != nil:
+		return l.drain(c.Drain)
+	case c.Stop != nil:
+		return l.stop(c.Stop)
+	case c.Rotate != nil:
+		return l.rotate(c.Rotate)
+	case c.Recover != nil:
+		return l.recover()
 	case c.Submit != nil:
 		return l.submit(c.Submit)
 	case c.Plan != nil:

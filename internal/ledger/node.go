@@ -51,19 +51,28 @@ type Profile struct {
 type Node struct {
 	Profile `msgpack:"profile,noinline"`
 	// Lost is when the node's lease ran out, or 0 while it holds one.
-	Lost   job.Time `msgpack:"lost,omitempty"`
-	Done   int      `msgpack:"done,omitempty"`
-	Failed int      `msgpack:"failed,omitempty"`
+	Lost    job.Time `msgpack:"lost,omitempty"`
+	Service Service  `msgpack:"service,omitempty"`
+	// Stopping says that the node is shutting down, or has done so in good order.
+	Stopping bool `msgpack:"stopping,omitempty"`
+	// Done and Failed count its attempts.
+	Done   int `msgpack:"done,omitempty"`
+	Failed int `msgpack:"failed,omitempty"`
 
 	// Queue holds the node's attempts, running or not, in the order they were placed.
 	Queue []*Attempt `msgpack:"-"`
+	// Revision changes with the Queue and its attempts. It is not replicated.
+	Revision uint64 `msgpack:"-"`
 }
 
 // Live reports whether the node holds a lease.
 func (n *Node) Live() bool { return n.Lost == 0 }
 
+// Staying reports whether the node is live, and is not being emptied.
+func (n *Node) Staying() bool { return n.Live() && n.Service == Serving && !n.Stopping }
+
 // Working reports whether the node takes tasks.
-func (n *Node) Working() bool { return n.Live() && n.Roles.Executor }
+func (n *Node) Working() bool { return n.Staying() && n.Roles.Executor }
 
 // Meets reports whether the node has every K=V that a job requires.
 func (n *Node) Meets(require []string) bool {
@@ -97,6 +106,9 @@ func (l *Ledger) join(c *Join) Effect {
 	if p.ID == "" || p.CPUs < 0 || p.Speed <= 0 || n != nil && p.Boot < n.Boot {
 		return Effect{Err: ErrInvalid}
 	}
+	if n != nil && n.Service == Removed {
+		return Effect{Err: ErrRemoved}
+	}
 	if n == nil {
 		n = &Node{}
 		l.nodes, l.nodeByID[p.ID] = append(l.nodes, n), n
@@ -104,11 +116,11 @@ func (l *Ledger) join(c *Join) Effect {
 	restarted := p.Boot != n.Boot
 	p.Name = l.claimName(n, p.Name)
 	n.Profile, n.Lost = p, 0
-	l.Roster++
-	l.touched = append(l.touched, n.ID)
+	l.changeRoster(n)
 
 	if restarted {
 		l.loseAttempts(n, "its node restarted", c.Held)
+		n.Stopping = false
 	}
 	for _, held := range c.Held {
 		l.adopt(n, held)
@@ -143,78 +155,4 @@ func (l *Ledger) claimName(n *Node, want string) string {
 	}
 	other.Name = spare
 	return want
-}
-
-// Expire records that a node's lease ran out, and queues its tasks again.
-type Expire struct {
-	Node string `msgpack:"node"`
-	Boot uint64 `msgpack:"boot"`
-}
-
-func (l *Ledger) expire(c *Expire) Effect {
-	n := l.nodeByID[c.Node]
-	if n == nil {
-		return Effect{Err: ErrNoNode}
-	}
-	if n.Boot != c.Boot || !n.Live() {
-		return Effect{}
-	}
-	n.Lost = l.now
-	l.Roster++
-	l.touched = append(l.touched, n.ID)
-	l.loseAttempts(n, "its node was lost", nil)
-	l.failStranded()
-	return Effect{}
-}
-
-// loseAttempts takes back all that a node was given, but for what it has kept.
-// That costs the tasks no retry.
-func (l *Ledger) loseAttempts(n *Node, reason string, kept []Held) {
-	for _, a := range slices.Clone(n.Queue) {
-		if l.attempts[a.ID] == nil || slices.ContainsFunc(kept, func(h Held) bool { return h.Attempt.ID == a.ID }) {
-			continue
-		}
-		j := a.owner
-		t := l.detach(j, a)
-		t.Behind = true
-		if a.Started == 0 {
-			continue
-		}
-		lost := Outcome{Attempt: a.ID, Node: n.ID, Started: a.Started, Finished: l.now, Lost: true, Reason: reason}
-		if j.Spec.AtMostOnce {
-			lost.Reason += ", and it may run at most once"
-		}
-		t.remember(lost)
-		if j.Spec.AtMostOnce {
-			l.fail(j, t)
-		}
-	}
-}
-
-// adopt takes up an attempt that the ledger had given up, so that the work of
-// a node that was only cut off is not wasted.
-func (l *Ledger) adopt(n *Node, held Held) {
-	a := held.Attempt
-	j := l.Job(a.Job)
-	if j == nil || !j.has(a.Task) || a.ID > l.LastAttempt || l.attempts[a.ID] != nil {
-		return
-	}
-	state, past := j.State(a.Task), l.history(j, a.Task)
-	i := slices.IndexFunc(past.Past, func(o Outcome) bool { return o.Attempt == a.ID })
-	settled := i >= 0 && !past.Past[i].Lost
-	revives := state == Failed && (held.Succeeded || i >= 0)
-	if settled || state.Finished() && !revives {
-		return
-	}
-	if revives {
-		l.reopen(j, a.Task)
-	}
-	t := l.open(j, a.Task)
-	if i >= 0 {
-		t.Past = slices.Delete(slices.Clone(t.Past), i, i+1)
-		t.Tries--
-	}
-	l.withdraw(j, t)
-	a.Node, a.Started = n.ID, max(a.Started, 1)
-	l.attach(j, t, &a)
 }

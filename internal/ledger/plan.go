@@ -43,6 +43,9 @@ type Attempt struct {
 	Number  int      `msgpack:"number"`
 	Round   uint64   `msgpack:"round"`
 	Started job.Time `msgpack:"started,omitempty"`
+	// Suspect has the start committed first, and Alone gives the attempt the whole node.
+	Suspect bool `msgpack:"suspect,omitempty"`
+	Alone   bool `msgpack:"alone,omitempty"`
 
 	owner *Job
 }
@@ -89,7 +92,10 @@ func (l *Ledger) plan(c *Plan) Effect {
 		t := l.open(j, p.Task)
 		p.Node = n.ID // shares the string
 		l.LastAttempt++
-		l.attach(j, t, &Attempt{ID: l.LastAttempt, Placement: p, Number: t.Tries + 1, Round: round.Number})
+		l.attach(j, t, &Attempt{
+			ID: l.LastAttempt, Placement: p, Number: t.Tries + 1, Round: round.Number,
+			Suspect: t.Suspect, Alone: t.Crashes >= aloneAfter,
+		})
 		round.Tasks++
 	}
 	if round.Tasks > 0 {

@@ -26,6 +26,9 @@ type Outcome struct {
 	Manifest job.Ref    `msgpack:"manifest,omitempty"`
 	Listed   []job.Hash `msgpack:"listed,omitempty"`
 
+	// Digest sums up stdout and the outputs, if the job compares results.
+	Digest job.Hash `msgpack:"digest,omitempty"`
+
 	PeakMem job.Size     `msgpack:"mem,omitempty"`
 	CPUTime job.Duration `msgpack:"cpu,omitempty"`
 	// Staging is the time spent on inputs, before Started.
@@ -128,18 +131,19 @@ func (l *Ledger) conclude(j *Job, a *Attempt, o Outcome) {
 	o.Node, o.Lost = n.ID, false
 	t := l.detach(j, a)
 	t.remember(o)
-	if o.Reason == "" {
+	if o.Reason != "" {
+		n.Failed++
+		t.FailedOn = append(slices.Clip(t.FailedOn), n.ID)
+	} else {
 		n.Done++
 		j.sample(a, &o, n.Speed)
-		t.Latest = *a
-		l.finish(j, t, Done)
-		return
+		if l.verified(j, t, &o) {
+			t.Latest = *a
+			l.finish(j, t, Done)
+			return
+		}
 	}
-	n.Failed++
-	t.FailedOn = append(slices.Clip(t.FailedOn), n.ID)
-	if len(t.Attempts) == 0 && !l.mayRetry(j, t) {
-		l.fail(j, t)
-	}
+	l.failIfSpent(j, t)
 }
 
 func (j *Job) sample(a *Attempt, o *Outcome, speed int) {

@@ -61,7 +61,12 @@ type Task struct {
 	FailedOn []string `msgpack:"failed_on,omitempty"`
 	// Behind sends the task to the back of its job. Its node was lost, and may
 	// yet return with the result.
-	Behind   bool       `msgpack:"behind,omitempty"`
+	Behind bool `msgpack:"behind,omitempty"`
+	// Suspect says that a node crashed while it had the task, and Crashes counts
+	// the times that the task was known to be running then.
+	Suspect  bool       `msgpack:"suspect,omitempty"`
+	Crashes  int        `msgpack:"crashes,omitempty"`
+	Votes    []Vote     `msgpack:"votes,omitempty"`
 	Attempts []*Attempt `msgpack:"attempts,omitempty"`
 }
 
@@ -112,11 +117,18 @@ func (j *Job) Admits(n *Node, task int, needs Needs) bool {
 }
 
 // Avoids lists the nodes where a task may not run again.
-func (j *Job) Avoids(task int) []string {
-	if t := j.open[task]; t != nil && j.Spec.Retries == nil {
-		return t.FailedOn
+func (j *Job) Avoids(task int) (nodes []string) {
+	t := j.open[task]
+	if t == nil {
+		return nil
 	}
-	return nil
+	if j.Spec.Retries == nil {
+		nodes = slices.Clip(t.FailedOn)
+	}
+	for _, v := range t.Votes {
+		nodes = append(nodes, v.Node)
+	}
+	return nodes
 }
 
 // history returns what is known of a task's attempts, open or not.
@@ -185,6 +197,7 @@ func without(attempts []*Attempt, a *Attempt) []*Attempt {
 }
 
 func (l *Ledger) touchNode(n *Node) {
+	n.Revision++
 	if len(l.touched) == 0 || l.touched[len(l.touched)-1] != n.ID {
 		l.touched = append(l.touched, n.ID)
 	}
@@ -253,13 +266,24 @@ func (l *Ledger) mayRetry(j *Job, t *Task) bool {
 		slices.ContainsFunc(l.nodes, func(n *Node) bool { return j.Admits(n, t.Number, t.Latest.Needs) })
 }
 
-// failStranded fails the tasks that have failed on every node that is left.
-func (l *Ledger) failStranded() {
-	for _, j := range l.jobs {
-		for _, t := range j.Returned() {
-			if j.open[t.Number] == t && len(t.FailedOn) > 0 && !l.mayRetry(j, t) {
-				l.fail(j, t)
-			}
-		}
+// failIfSpent fails a task that no node has, if it can get no further attempt.
+func (l *Ledger) failIfSpent(j *Job, t *Task) {
+	if len(t.Attempts) > 0 || len(t.Past) == 0 {
+		return
 	}
+	last := t.Past[len(t.Past)-1]
+	switch {
+	case l.deadlocked(j, t):
+		t.overrule(fmt.Sprintf("its results on %d nodes differ, and no %d agree", len(t.Votes), j.Spec.Verify))
+	case len(t.FailedOn) == 0 || last.Reason == "" || l.mayRetry(j, t):
+		return
+	}
+	l.fail(j, t)
+}
+
+// overrule turns the latest outcome into a failure that left nothing.
+func (t *Task) overrule(reason string) {
+	t.Past = slices.Clone(t.Past)
+	o := &t.Past[len(t.Past)-1]
+	*o = Outcome{Attempt: o.Attempt, Node: o.Node, Started: o.Started, Finished: o.Finished, ExitCode: o.ExitCode, Reason: reason}
 }

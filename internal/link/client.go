@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -45,6 +46,7 @@ type Client struct {
 	Clock   *clock.Clock
 	Log     *slog.Logger
 
+	retired   atomic.Bool
 	mu        sync.Mutex
 	leader    wire.Peer
 	term      context.Context // ends with the link to leader
@@ -52,21 +54,29 @@ type Client struct {
 	changed   beacon.Beacon
 }
 
-// Run keeps the node linked to whichever node leads, until ctx ends.
-func (c *Client) Run(ctx context.Context) {
+// Run keeps the node linked to whichever node leads, until ctx ends. It fails
+// only with ledger.ErrRemoved.
+func (c *Client) Run(ctx context.Context) error {
 	for pause := time.Duration(0); beacon.Wait(ctx, nil, pause); {
 		leader, found := c.find(ctx)
-		if !found {
-			return
+		if !found || c.retired.Load() {
+			break
 		}
 		began := time.Now()
 		err := c.follow(ctx, leader)
+		if errors.Is(err, ledger.ErrRemoved) {
+			return err
+		}
 		c.Log.Debug("the link to the leader ended", "leader", leader.Addr, "cause", err)
 		if pause = min(2*pause+time.Millisecond, heartbeat/4); time.Since(began) > heartbeat {
 			pause = 0
 		}
 	}
+	return nil
 }
+
+// Retire keeps the node from linking again, once its present link ends.
+func (c *Client) Retire() { c.retired.Store(true) }
 
 // Leader waits until the node is linked, and returns the leader with a context
 // that ends when that link does.
@@ -139,6 +149,9 @@ func (c *Client) listen(ctx context.Context, conn net.Conn, leader wire.Peer) er
 		var u Update
 		if err := codec.ReadFrame(in, maxFrame, &u); err != nil {
 			return err
+		}
+		if u.Removed {
+			return ledger.ErrRemoved
 		}
 		if first && c.Clock.Follow(u.Time, time.Since(opened)) {
 			c.Log.Warn("this machine's clock differs from the grid's, which it will use", "ahead_by", -c.Clock.Skew().Std().Round(time.Second))

@@ -21,8 +21,8 @@ const (
 
 // holding is what the leader knows that a node knows of one attempt.
 type holding struct {
-	pass    uint64 // the latest that found it in the ledger
-	granted bool
+	pass              uint64 // the latest that found it in the ledger
+	granted, recalled bool
 }
 
 // source is a job as it is read out of the ledger.
@@ -52,7 +52,7 @@ func (s *session) feed(ctx context.Context) error {
 		}
 		s.assign(ctx, &u, fresh, jobs)
 		s.hub.mu.Lock()
-		u.Recall, s.recall = s.recall, nil
+		u.Recall, s.recall = append(u.Recall, s.recall...), nil
 		s.hub.mu.Unlock()
 		if !u.empty() {
 			if err := s.send(u); err != nil {
@@ -82,6 +82,9 @@ func (s *session) compare(n *ledger.Node, u *Update, jobs map[ledger.JobID]*sour
 			continue
 		}
 		held.pass = s.pass
+		if a.Started == 0 && !n.Working() && !held.recalled {
+			held.recalled, u.Recall = true, append(u.Recall, a.ID)
+		}
 		if a.Started != 0 && !held.granted && Gated(a, &a.Owner().Spec) {
 			held.granted, u.Grant = true, append(u.Grant, a.ID)
 		}
@@ -133,12 +136,12 @@ func (s *session) newDirectory(l *ledger.Ledger, self *ledger.Node) *Directory {
 	d := s.directory
 	if s.roster != l.Roster {
 		s.roster = l.Roster
-		d = Directory{Name: self.Name, Partners: partners(l, self), Brokers: Brokers(l)}
+		d = Directory{Name: self.Name, Partners: partners(l, self), Brokers: brokers(l), Tokens: l.Tokens}
 	}
 	d.Voters = nil
 	for _, id := range s.hub.Replica.Voters() {
 		if n := l.Node(id); n != nil {
-			d.Voters = append(d.Voters, PeerOf(n))
+			d.Voters = append(d.Voters, Voter{PeerOf(n), n.Name})
 		}
 	}
 	if s.pass > 0 && reflect.DeepEqual(d, s.directory) {
@@ -152,25 +155,27 @@ func (s *session) newDirectory(l *ledger.Ledger, self *ledger.Node) *Directory {
 func PeerOf(n *ledger.Node) wire.Peer { return wire.Peer{ID: n.ID, Addr: n.Addr} }
 
 // partners picks the live nodes that follow self, so that copies spread evenly,
-// and puts those of other sites first.
+// and puts those of other sites first and those that are being emptied last.
 func partners(l *ledger.Ledger, self *ledger.Node) []wire.Peer {
 	nodes := l.Nodes()
 	at := slices.Index(nodes, self)
-	var away, home []wire.Peer
+	var away, home, leaving []wire.Peer
 	for i := 1; i < len(nodes) && len(away) < maxPartners; i++ {
 		switch n := nodes[(at+i)%len(nodes)]; {
 		case !n.Live():
+		case !n.Staying():
+			leaving = append(leaving, PeerOf(n))
 		case n.Site != self.Site:
 			away = append(away, PeerOf(n))
 		case len(home) < maxPartners:
 			home = append(home, PeerOf(n))
 		}
 	}
-	return append(away, home...)
+	return slices.Concat(away, home, leaving[:min(len(leaving), maxPartners)])
 }
 
-// Brokers returns the addresses of a few live brokers.
-func Brokers(l *ledger.Ledger) (addrs []string) {
+// brokers returns the addresses of a few live brokers.
+func brokers(l *ledger.Ledger) (addrs []string) {
 	for _, n := range l.Nodes() {
 		if n.Live() && n.Roles.Broker {
 			if addrs = append(addrs, n.Addr); len(addrs) == maxBrokers {

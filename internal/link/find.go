@@ -108,14 +108,27 @@ func (c *Client) find(ctx context.Context) (leader wire.Peer, found bool) {
 	}
 }
 
-// candidates lists the voters, and a few other nodes at random.
-func (c *Client) candidates() []wire.Peer {
+// Voters lists the voters that this node last knew of, at their present addresses.
+func (c *Client) Voters() []Voter {
 	directory, _ := c.Directory()
-	peers := slices.Clone(directory.Voters)
-	for i, p := range peers {
-		if addr, known := c.Resolve(p.ID); known {
-			peers[i].Addr = addr
+	voters := slices.Clone(directory.Voters)
+	if len(voters) == 0 && c.Replica != nil {
+		for _, id := range c.Replica.Voters() {
+			voters = append(voters, Voter{Peer: wire.Peer{ID: id}})
 		}
+	}
+	for i, v := range voters {
+		if addr, known := c.Resolve(v.ID); known {
+			voters[i].Addr = addr
+		}
+	}
+	return voters
+}
+
+// candidates lists the voters, and a few other nodes at random.
+func (c *Client) candidates() (peers []wire.Peer) {
+	for _, v := range c.Voters() {
+		peers = append(peers, v.Peer)
 	}
 	others := c.Peers()
 	rand.Shuffle(len(others), func(i, j int) { others[i], others[j] = others[j], others[i] })

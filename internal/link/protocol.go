@@ -52,14 +52,24 @@ type Directory struct {
 	// Partners are live nodes to copy results to, best first. With none, the
 	// node is the only live one.
 	Partners []wire.Peer `msgpack:"partners,omitempty"`
-	Voters   []wire.Peer `msgpack:"voters,omitempty"`
+	Voters   []Voter     `msgpack:"voters,omitempty"`
+	// Tokens counts the rotations of the grid's tokens.
+	Tokens uint64 `msgpack:"tokens,omitempty"`
 	// Brokers holds the addresses of some live brokers.
 	Brokers []string `msgpack:"brokers,omitempty"`
+}
+
+// Voter is a node that votes.
+type Voter struct {
+	wire.Peer `msgpack:",inline"`
+	Name      string `msgpack:"name"`
 }
 
 // Update is a message from the leader.
 type Update struct {
 	Time job.Time `msgpack:"time"`
+	// Removed ends the link, and the node's membership.
+	Removed bool `msgpack:"removed,omitempty"`
 	// Directory comes with the first update, and when it changes.
 	Directory *Directory `msgpack:"directory,omitempty"`
 	// Jobs holds the templates of Assign.
@@ -79,7 +89,7 @@ func (u *Update) empty() bool {
 }
 
 // Gated reports whether an attempt's start must be committed before it runs.
-func Gated(a *ledger.Attempt, spec *job.Spec) bool { return a.Offered || spec.AtMostOnce }
+func Gated(a *ledger.Attempt, spec *job.Spec) bool { return a.Offered || a.Suspect || spec.AtMostOnce }
 
 // MaxWeight bounds the Weight of a report, and so the size of a log entry.
 const MaxWeight = 128 << 10

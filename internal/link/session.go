@@ -77,6 +77,9 @@ func (s *session) admit(ctx context.Context, in *bufio.Reader) error {
 	}
 	_, err := s.hub.Replica.Propose(ctx, ledger.Command{Join: &h.Join})
 	s.hub.renew(s.node)
+	if errors.Is(err, ledger.ErrRemoved) {
+		return errors.Join(err, s.send(Update{Removed: true}))
+	}
 	return err
 }
 

@@ -93,6 +93,14 @@ func (g *Grid) Token() string { return g.nodes[0].identity.Token(trust.RoleFull)
 
 // Close stops the nodes and their tasks, and removes a temporary grid's directory.
 func (g *Grid) Close() error {
+	if g.temporary == "" {
+		// So that the next start does not take this for a crash, which counts against the running tasks.
+		ctx, cancel := context.WithTimeout(context.Background(), leaderWait)
+		defer cancel()
+		for _, n := range g.nodes {
+			_, _ = n.keeper.HandOver(ctx) // then it does count
+		}
+	}
 	var closing errgroup.Group
 	for _, n := range g.nodes {
 		closing.Go(n.Close)

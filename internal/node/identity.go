@@ -41,8 +41,11 @@ func (n *Node) identify(ctx context.Context) (id *trust.Identity, st state, err 
 	id, err = trust.Load(n.cfg.Dir)
 	if err == nil {
 		if n.cfg.Token != "" {
-			if _, err := id.Check(n.cfg.Token); err != nil {
-				return nil, st, fmt.Errorf("%s belongs to another grid than the token; give the node a new --dir: %w", n.cfg.Dir, err)
+			// A member needs no valid token, so one that has been rotated does no harm.
+			if token, err := trust.ParseToken(n.cfg.Token); err != nil {
+				return nil, st, err
+			} else if !id.Issued(token) {
+				return nil, st, fmt.Errorf("token %w: %s belongs to another grid; give the node a new --dir", trust.ErrRefused, n.cfg.Dir)
 			}
 		}
 		return id, st, disk.Save(n.statePath(), st)

@@ -34,20 +34,23 @@ import (
 
 // Node is a running peer.
 type Node struct {
-	cfg      Config
-	capacity monitor.Capacity
-	identity *trust.Identity
-	state    state
-	clock    clock.Clock
-	inbox    agent.Inbox
-	port     *wire.Port
+	cfg       Config
+	capacity  monitor.Capacity
+	identity  *trust.Identity
+	state     state
+	clock     clock.Clock
+	inbox     agent.Inbox
+	port      *wire.Port
+	listening string
 	// peers serves the other nodes.
-	peers   *http.ServeMux
-	gossip  *gossip.Gossip
-	replica *consensus.Replica // nil unless the node is an agent
-	link    *link.Client
-	keeper  *custody.Keeper
-	rows    *rows.Library
+	peers    *http.ServeMux
+	gossip   *gossip.Gossip
+	replica  *consensus.Replica // nil unless the node is an agent
+	link     *link.Client
+	keeper   *custody.Keeper
+	rows     *rows.Library
+	executor *exec.Executor // nil unless the node has that role
+	failed   chan error
 
 	// closers undo what has been started, last first.
 	closers []func() error
@@ -55,7 +58,7 @@ type Node struct {
 
 // Start starts a node. ctx bounds only the start.
 func Start(ctx context.Context, cfg Config) (*Node, error) {
-	n := &Node{cfg: cfg, peers: http.NewServeMux()}
+	n := &Node{cfg: cfg, peers: http.NewServeMux(), failed: make(chan error, 2)}
 	var err error
 	if n.capacity, err = monitor.Measure(); err != nil {
 		return nil, err
@@ -85,7 +88,7 @@ func (n *Node) connect(ctx context.Context) error {
 	if err != nil {
 		return sorted{ErrConfig, err}
 	}
-	n.closers = append(n.closers, sockets.Close)
+	n.closers, n.listening = append(n.closers, sockets.Close), sockets.Addr().String()
 	n.admitFaults(sockets)
 	addr, err := wire.Advertise(sockets.Addr(), n.cfg.Advertise, n.cfg.Join)
 	if err != nil {
@@ -131,7 +134,7 @@ func (n *Node) openReplica() (err error) {
 		return nil
 	}
 	n.replica, err = consensus.Open(consensus.Config{
-		Dir: filepath.Join(n.cfg.Dir, "raft"), Port: n.port, Found: n.state.Founding, Resolve: n.gossip.Addr, Clock: &n.clock, Log: n.cfg.Log,
+		Dir: raftDir(n.cfg.Dir), Port: n.port, Found: n.state.Founding, Resolve: n.gossip.Addr, Clock: &n.clock, Log: n.cfg.Log,
 	})
 	if err != nil {
 		return err
@@ -173,7 +176,7 @@ func (n *Node) startExecutor() error {
 		return err
 	}
 	n.closers = append(n.closers, executor.Close)
-	n.link.Worker = executor
+	n.executor, n.link.Worker = executor, executor
 	executor.Register(n.peers)
 	return nil
 }
@@ -194,13 +197,15 @@ func (n *Node) serve() error {
 			Replica: n.replica, Hub: hub, Rows: n.rows, Clock: &n.clock, Log: n.cfg.Log,
 		}
 		a.Register(n.peers)
-		running.Go(func() { n.replica.Lead(ctx, hub.Serve, a.Lead, n.keeper.Repair, n.keeper.Collect) })
+		herald := func(ctx context.Context) { n.herald(ctx, hub) }
+		running.Go(func() { n.replica.Lead(ctx, hub.Serve, a.Lead, n.keeper.Repair, n.keeper.Collect, herald) })
+		running.Go(func() { n.watchReplica(ctx) })
 	}
 	running.Go(func() { n.serveHTTP(ctx, wire.PeerHTTP, n.peers) })
 	if n.cfg.Roles.Broker {
 		running.Go(func() { n.serveHTTP(ctx, wire.API, b.Handler()) })
 	}
-	for _, loop := range []func(context.Context){n.link.Run, n.keeper.Sweep, n.shareLoad, n.noteBrokers} {
+	for _, loop := range []func(context.Context){n.keepLinked, n.keeper.Sweep, n.shareLoad, n.followDirectory} {
 		running.Go(func() { loop(ctx) })
 	}
 	return nil
@@ -239,6 +244,9 @@ func (n *Node) Ready(ctx context.Context) error {
 // Addr returns the address at which others reach the node.
 func (n *Node) Addr() string { return n.port.Self().Addr }
 
+// Listening returns the address that the node is bound to.
+func (n *Node) Listening() string { return n.listening }
+
 // Name returns the node's name, which the grid may have changed to keep it unique.
 func (n *Node) Name() string {
 	if directory, _ := n.link.Directory(); directory.Name != "" {
@@ -250,13 +258,9 @@ func (n *Node) Name() string {
 // Founded reports whether this start made a new grid.
 func (n *Node) Founded() bool { return n.state.Founding }
 
-// Failed yields an error after which the node must be closed.
-func (n *Node) Failed() <-chan error {
-	if n.replica == nil {
-		return nil
-	}
-	return n.replica.Failed()
-}
+// Failed yields an error after which the node must be closed. After
+// consensus.ErrSuperseded it should be started again.
+func (n *Node) Failed() <-chan error { return n.failed }
 
 // Close stops the node and its tasks.
 func (n *Node) Close() (err error) {

@@ -8,6 +8,8 @@ import (
 	"github.com/sinope-grid/sinope/gossip"
 	"github.com/sinope-grid/sinope/internal/api"
 	"github.com/sinope-grid/sinope/internal/beacon"
+	"github.com/sinope-grid/sinope/internal/link"
+	"github.com/sinope-grid/sinope/internal/wire"
 	"github.com/sinope-grid/sinope/monitor"
 )
 
@@ -29,12 +31,46 @@ func (n *Node) shareLoad(ctx context.Context) {
 	}
 }
 
-// noteBrokers keeps the file up to date through which local clients find the grid.
-func (n *Node) noteBrokers(ctx context.Context) {
-	for {
+func (n *Node) keepLinked(ctx context.Context) {
+	if err := n.link.Run(ctx); err != nil {
+		n.failed <- badConfig("%w; to add this machine again, give it a new --dir", err)
+	}
+}
+
+func (n *Node) watchReplica(ctx context.Context) {
+	select {
+	case err := <-n.replica.Failed():
+		n.failed <- err
+	case <-ctx.Done():
+	}
+}
+
+// herald seeks out the agents that gossip hears from, and that have no link here.
+func (n *Node) herald(ctx context.Context, hub *link.Hub) {
+	n.replica.Herald(ctx, func() (absent []wire.Peer) {
+		for _, m := range n.gossip.Members() {
+			if m.Agent && !hub.Linked(m.ID) {
+				absent = append(absent, wire.Peer{ID: m.ID, Addr: m.Addr})
+			}
+		}
+		return absent
+	})
+}
+
+// followDirectory stores what the node must remember of the leader's word: where
+// local clients find the grid, and which tokens are valid.
+func (n *Node) followDirectory(ctx context.Context) {
+	for saved := n.identity.Rotations(); ; {
 		directory, changed := n.link.Directory()
-		if err := n.saveBrokers(directory.Brokers); err != nil {
-			n.cfg.Log.Warn("could not note the grid's brokers", "cause", err)
+		err := n.saveBrokers(directory.Brokers)
+		if n.identity.Rotate(directory.Tokens); err == nil && n.identity.Rotations() != saved {
+			rotations := n.identity.Rotations()
+			if err = n.identity.Save(n.cfg.Dir); err == nil {
+				saved = rotations
+			}
+		}
+		if err != nil {
+			n.cfg.Log.Warn("could not store news of the grid", "cause", err)
 		}
 		if !beacon.Wait(ctx, changed, time.Hour) {
 			return

@@ -135,6 +135,9 @@ func (q *Queue) Release(a *ledger.Attempt) {
 }
 
 func (q *Queue) size(a *ledger.Attempt) (cpus int, mem job.Size) {
+	if a.Alone {
+		return q.cpus, q.mem
+	}
 	return min(max(a.CPUs, 1), q.cpus), min(a.Mem, q.mem)
 }
 

@@ -51,7 +51,7 @@ func (id *Identity) Admit(app Application) (Grant, error) {
 	if !ok || key.Curve != id.key.Curve {
 		return Grant{}, errors.New("the node's key is not ECDSA P-256")
 	}
-	grant := *id.grant
+	grant := id.currentGrant()
 	grant.Cert, err = id.authority.certify(key)
 	return grant, err
 }

@@ -3,7 +3,6 @@ package trust
 import (
 	"crypto/ecdsa"
 	"crypto/rand"
-	"crypto/subtle"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
@@ -11,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 
 	"github.com/sinope-grid/sinope/internal/disk"
 )
@@ -22,23 +22,24 @@ const (
 )
 
 // An Identity is all that one node needs to take part in its grid and to admit
-// others. It does not change, so goroutines may share it.
+// others. It is safe for concurrent use.
 type Identity struct {
 	ID string // random, and named by the node's certificate
 
 	grant     *Grant
 	key       *ecdsa.PrivateKey
 	authority *authority
+	tokens    *atomic.Uint64
 }
 
 // A Grant is what a grid gives a node that it admits. It is secret.
 type Grant struct {
-	Cert       []byte `msgpack:"cert"`
-	CACert     []byte `msgpack:"ca_cert"`
-	CAKey      []byte `msgpack:"ca_key"`
-	GossipKey  []byte `msgpack:"gossip_key"`
-	FullSecret secret `msgpack:"full_secret"`
-	ViewSecret secret `msgpack:"view_secret"`
+	Cert      []byte `msgpack:"cert"`
+	CACert    []byte `msgpack:"ca_cert"`
+	CAKey     []byte `msgpack:"ca_key"`
+	GossipKey []byte `msgpack:"gossip_key"`
+	// Tokens counts the rotations of the tokens, which follow from it and CAKey.
+	Tokens uint64 `msgpack:"tokens"`
 }
 
 type storedIdentity struct {
@@ -57,10 +58,8 @@ func Found() (*Identity, error) {
 		return nil, err
 	}
 	grant := Grant{
-		CACert:     ca.cert.Raw,
-		GossipKey:  random(gossipKeyBytes),
-		FullSecret: secret(random(secretBytes)),
-		ViewSecret: secret(random(secretBytes)),
+		CACert:    ca.cert.Raw,
+		GossipKey: random(gossipKeyBytes),
 	}
 	if grant.CAKey, err = x509.MarshalECPrivateKey(ca.key); err != nil {
 		return nil, err
@@ -85,7 +84,9 @@ func assemble(key *ecdsa.PrivateKey, grant Grant) (*Identity, error) {
 	case len(grant.GossipKey) != gossipKeyBytes:
 		return nil, errors.New("the gossip key has the wrong length")
 	}
-	return &Identity{ID: cert.Subject.CommonName, grant: &grant, key: key, authority: ca}, nil
+	id := &Identity{ID: cert.Subject.CommonName, grant: &grant, key: key, authority: ca, tokens: new(atomic.Uint64)}
+	id.tokens.Store(grant.Tokens)
+	return id, nil
 }
 
 // Load reads the identity saved in dir. Its error is fs.ErrNotExist if there is
@@ -122,29 +123,13 @@ func (id *Identity) Save(dir string) error {
 	if err := disk.WriteFile(filepath.Join(dir, authorityFile), ca); err != nil {
 		return err
 	}
-	return disk.Save(filepath.Join(dir, identityFile), storedIdentity{Key: key, Grant: *id.grant})
+	return disk.Save(filepath.Join(dir, identityFile), storedIdentity{Key: key, Grant: id.currentGrant()})
 }
 
-// Token returns the grid's token for a role. It is the same on every node.
-func (id *Identity) Token(role Role) Token {
-	if role == RoleFull {
-		return Token{Role: RoleFull, pin: id.authority.pin, secret: id.grant.FullSecret}
-	}
-	return Token{Role: RoleView, pin: id.authority.pin, secret: id.grant.ViewSecret}
-}
-
-// Check returns the role of one of this grid's tokens, and ErrRefused for
-// anything else. The time it takes says nothing about the secrets.
-func (id *Identity) Check(token string) (Role, error) {
-	got, err := ParseToken(token)
-	if err != nil {
-		return "", err
-	}
-	want := id.Token(got.Role)
-	if got.pin != want.pin || subtle.ConstantTimeCompare(got.secret[:], want.secret[:]) != 1 {
-		return "", refuseToken("it is not this grid's; `sinope token` on one of its nodes prints the right one")
-	}
-	return got.Role, nil
+func (id *Identity) currentGrant() Grant {
+	grant := *id.grant
+	grant.Tokens = id.Rotations()
+	return grant
 }
 
 // GossipKey returns the AES-256 key of the grid's gossip.

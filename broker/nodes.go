@@ -1,0 +1,85 @@
+package broker
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+
+	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/api"
+	"github.com/sinope-grid/sinope/internal/ledger"
+)
+
+func (b *Broker) nodes(r *http.Request) (*reply, error) {
+	voters := b.Replica.Voters()
+	var list api.List[client.Node]
+	b.Replica.View(func(l *ledger.Ledger) {
+		for _, n := range l.Nodes() {
+			if n.Service != ledger.Removed {
+				list.Items = append(list.Items, b.describeNode(l, n, voters))
+			}
+		}
+	})
+	return encode(r, list)
+}
+
+func (b *Broker) describeNode(l *ledger.Ledger, n *ledger.Node, voters []string) client.Node {
+	node := client.Node{
+		ID: n.ID, Name: n.Name, Site: n.Site, Addr: n.Addr, State: client.NodeLost, Leader: n.ID == b.Link.Profile.ID,
+		Voter: slices.Contains(voters, n.ID), Roles: n.Roles.Names(), Labels: append([]string{}, n.Labels...),
+		CPUs: n.CPUs, Mem: n.Mem, Speed: float64(n.Speed) / ledger.SpeedUnit, Share: 1,
+		Done: n.Done, Failed: n.Failed, Reliability: 1, OS: n.OS, Arch: n.Arch, Version: n.Version,
+	}
+	if n.Staying() {
+		node.State = client.NodeReady
+	} else if n.Live() {
+		node.State, node.Unmoved = client.NodeDraining, b.Keeper.Unmoved(l, n)
+	}
+	if tried := n.Done + n.Failed; tried > 0 {
+		node.Reliability = float64(n.Done) / float64(tried)
+	}
+	if load, known := b.Gossip.Load(n.ID); known && n.Live() {
+		node.Load, node.Share = load.CPU, load.Share
+		node.MemFree, node.SwapUsed, node.DiskFree = job.Size(load.MemFree), job.Size(load.SwapUsed), job.Size(load.DiskFree)
+	}
+	for _, a := range n.Queue {
+		if a.Started != 0 {
+			node.Running++
+		} else {
+			node.Queued++
+		}
+	}
+	return node
+}
+
+// setService drains a node, undoes that, or begins its removal. It answers with
+// the node as it then is, and the leader does the rest in its own time.
+func (b *Broker) setService(service ledger.Service) handler {
+	return func(r *http.Request) (answer *reply, err error) {
+		drain := ledger.Drain{Service: service}
+		b.Replica.View(func(l *ledger.Ledger) { drain.Node, err = checkService(l, r.PathValue("node"), service) })
+		if err != nil {
+			return nil, err
+		}
+		if _, err := b.Replica.Propose(r.Context(), ledger.Command{Drain: &drain}); err != nil && !errors.Is(err, ledger.ErrNoNode) {
+			return nil, err
+		}
+		var node client.Node
+		b.Replica.View(func(l *ledger.Ledger) { node = b.describeNode(l, l.Node(drain.Node), b.Replica.Voters()) })
+		return encode(r, node)
+	}
+}
+
+func checkService(l *ledger.Ledger, name string, service ledger.Service) (id string, err error) {
+	nodes := l.Nodes()
+	i := slices.IndexFunc(nodes, func(n *ledger.Node) bool { return (n.Name == name || n.ID == name) && n.Service != ledger.Removed })
+	if i < 0 {
+		return "", fail(api.NotFound, `there is no node %.100q; "sinope nodes" lists them`, name)
+	}
+	heir := func(n *ledger.Node) bool { return n != nodes[i] && n.Staying() && n.Roles.Agent }
+	if service == ledger.Retiring && nodes[i].Live() && !slices.ContainsFunc(nodes, heir) {
+		return "", fail(api.Conflict, "no other agent is ready to take over from %s; add a node first", nodes[i].Name)
+	}
+	return nodes[i].ID, nil
+}

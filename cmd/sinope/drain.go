@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/internal/beacon"
+)
+
+func newDrainCommand() *cobra.Command {
+	var detach bool
+	cmd := &cobra.Command{
+		Use:   "drain NODE",
+		Short: "Empty a node, so that it can be stopped",
+		Long: `Have a node hand over its queue and its stored files, and take no more until
+'sinope undrain', across restarts too. This waits for its running tasks to end.`,
+		Example: "  sinope drain alpha && ssh alpha sudo reboot",
+		Args:    argCount(1, 1),
+	}
+	cmd.Flags().BoolVar(&detach, "no-wait", false, "return at once")
+	return gridCommand(cmd, func(c *client.Client) error {
+		node, err := c.Drain(cmd.Context(), cmd.Flags().Arg(0))
+		if err != nil || detach {
+			return err
+		}
+		err = awaitNode(cmd, c, node, func(n *client.Node) bool { return n == nil || n.Running+n.Queued+n.Unmoved == 0 })
+		if err == nil {
+			cmd.PrintErrf("Node %s is drained.\n", printable(node.Name))
+		}
+		return err
+	})
+}
+
+// awaitNode follows a node that is being emptied until done holds of it. A node
+// that is no longer listed is nil.
+func awaitNode(cmd *cobra.Command, c *client.Client, node client.Node, done func(*client.Node) bool) error {
+	ctx := cmd.Context()
+	for began, told := time.Now(), false; ; {
+		n, err := findNode(ctx, c, node.ID)
+		switch {
+		case err != nil || done(n):
+			return err
+		case n.State == client.NodeReady:
+			return fmt.Errorf("node %s was undrained meanwhile", printable(n.Name))
+		case !told && time.Since(began) > time.Second:
+			told = true
+			cmd.PrintErrf("Waiting for %s and %s on %s. Ctrl-C leaves it draining.\n",
+				counted(n.Running+n.Queued, "task"), counted(n.Unmoved, "stored file"), printable(n.Name))
+		}
+		if !beacon.Wait(ctx, nil, 200*time.Millisecond) {
+			return ctx.Err()
+		}
+	}
+}
+
+func findNode(ctx context.Context, c *client.Client, id string) (*client.Node, error) {
+	nodes, err := c.Nodes(ctx)
+	if i := slices.IndexFunc(nodes, func(n client.Node) bool { return n.ID == id }); i >= 0 {
+		return &nodes[i], nil
+	}
+	return nil, err
+}

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/sinope-grid/sinope/internal/node"
+)
+
+func newRecoverCommand() *cobra.Command {
+	var dir string
+	var yes bool
+	cmd := &cobra.Command{
+		Use:   "recover",
+		Short: "Rebuild a grid from one surviving voter",
+		Long: `Make a stopped node the only voter of its grid, when most of the voters are gone
+for good. It says what may be lost, and asks first. Do it on one node only, and
+then start that node again. The others rejoin by themselves.
+
+If the missing voters can be started again, do that instead: it loses nothing.`,
+		Example: "  sinope recover --dir /var/lib/sinope",
+		Args:    argCount(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			r, err := node.OpenRecovery(stateDir(dir))
+			if err != nil {
+				return startError(err)
+			}
+			cmd.PrintErr(describeRecovery(r))
+			if !yes {
+				err = confirm(cmd)
+			}
+			if err == nil {
+				err = r.Apply()
+			}
+			if err == nil {
+				cmd.PrintErrf("Node %s is now the only voter. Start it again.\n", printable(r.Name))
+			}
+			return errors.Join(err, r.Close())
+		},
+	}
+	cmd.Flags().StringVar(&dir, "dir", "", "the node keeps its state in `DIR` (SINOPE_DIR)")
+	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask")
+	return cmd
+}
+
+func describeRecovery(r *node.Recovery) string {
+	since := "it last heard from a leader"
+	if r.Latest != 0 {
+		since = r.Latest.String()
+	}
+	others := "none"
+	if len(r.Others) > 0 {
+		others = printable(strings.Join(r.Others, ", "))
+	}
+	return fmt.Sprintf(`Node %s knows of %s, %d unfinished. The other voters were: %s.
+Recovering from it may lose:
+  - whatever the grid accepted after %s: jobs
+    after number %d, cancels, and results, whose tasks run again, even
+    under --at-most-once;
+  - %s of inputs that only the other voters hold, whose tasks wait for them;
+  - %s of outputs that only they hold, whose tasks run again.
+`, printable(r.Name), counted(r.Jobs, "job"), r.Unfinished, others, since, r.LastJob,
+		counted(r.InputsAtRisk, "blob"), counted(r.OutputsAtRisk, "blob"))
+}
+
+func confirm(cmd *cobra.Command) error {
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
+		return badInputf("nothing was changed; add --yes to go ahead")
+	}
+	cmd.PrintErr("Go ahead? [y/N] ")
+	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is no
+	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+		return errors.New("nothing was changed")
+	}
+	return nil
+}

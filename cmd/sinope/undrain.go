@@ -1,0 +1,23 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/sinope-grid/sinope/broker/client"
+)
+
+func newUndrainCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "undrain NODE",
+		Short:   "Let a drained node take work again",
+		Example: "  sinope undrain alpha",
+		Args:    argCount(1, 1),
+	}
+	return gridCommand(cmd, func(c *client.Client) error {
+		node, err := c.Undrain(cmd.Context(), cmd.Flags().Arg(0))
+		if err == nil {
+			cmd.PrintErrf("Node %s is %s.\n", printable(node.Name), node.State)
+		}
+		return err
+	})
+}

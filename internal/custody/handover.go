@@ -1,0 +1,77 @@
+package custody
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/link"
+)
+
+// Unmoved counts the blobs of a node that need another copy before it can go.
+func (k *Keeper) Unmoved(l *ledger.Ledger, n *ledger.Node) (count int) {
+	missing := k.missing(l)
+	for b := range l.Blobs() {
+		if slices.Contains(b.Holders, n.ID) && missing(b) > 0 {
+			count++
+		}
+	}
+	return count
+}
+
+// emptied lists the retiring nodes that have nothing more to give.
+func (k *Keeper) emptied(l *ledger.Ledger) (ids []string) {
+	for _, n := range l.Nodes() {
+		if n.Service == ledger.Retiring && (!n.Live() || len(n.Queue) == 0 && k.Unmoved(l, n) == 0 && !slices.Contains(k.Replica.Voters(), n.ID)) {
+			ids = append(ids, n.ID)
+		}
+	}
+	return ids
+}
+
+type departure struct {
+	Node string `msgpack:"node"`
+	Boot uint64 `msgpack:"boot"`
+	// Gone gives up the lease.
+	Gone bool `msgpack:"gone,omitempty"`
+}
+
+// Burden is what a node that is stopping has not handed over yet.
+type Burden struct {
+	Attempts int `msgpack:"attempts"`
+	Blobs    int `msgpack:"blobs"`
+}
+
+// HandOver tells the leader that this node is stopping. It may be asked again
+// until nothing is left.
+func (k *Keeper) HandOver(ctx context.Context) (Burden, error) {
+	return link.Ask[departure, Burden](ctx, k.Link, departPath, departure{Node: k.Link.Profile.ID, Boot: k.Link.Profile.Boot})
+}
+
+// Depart gives up this node's lease, so that what it still has is queued again at once.
+func (k *Keeper) Depart(ctx context.Context) error {
+	_, err := link.Ask[departure, Burden](ctx, k.Link, departPath, departure{Node: k.Link.Profile.ID, Boot: k.Link.Profile.Boot, Gone: true})
+	return err
+}
+
+func (k *Keeper) depart(ctx context.Context, d departure) (left Burden, err error) {
+	if err := k.leading(); err != nil {
+		return left, err
+	}
+	if d.Gone {
+		_, err = k.Replica.Propose(ctx, ledger.Command{Expire: &ledger.Expire{Node: d.Node, Boot: d.Boot}})
+		return left, err
+	}
+	known := false
+	k.Replica.View(func(l *ledger.Ledger) { known = l.Node(d.Node) != nil && l.Node(d.Node).Stopping })
+	if !known {
+		if _, err := k.Replica.Propose(ctx, ledger.Command{Stop: &ledger.Stop{Node: d.Node, Boot: d.Boot}}); err != nil {
+			return left, err
+		}
+	}
+	k.Replica.View(func(l *ledger.Ledger) {
+		n := l.Node(d.Node)
+		left = Burden{Attempts: len(n.Queue), Blobs: k.Unmoved(l, n)}
+	})
+	return left, nil
+}

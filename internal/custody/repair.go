@@ -1,0 +1,170 @@
+package custody
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/beacon"
+	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/wire"
+)
+
+const (
+	// unwantedWait is wantedWait for outputs that nobody has asked for yet.
+	unwantedWait = job.Duration(10 * time.Minute)
+	// auditPeriod is how often a sample of the copies is looked for.
+	auditPeriod = 10 * time.Second
+)
+
+// Repair is the leader's duty of making up the copies that were lost, or never
+// made for want of nodes, and of emptying nodes that leave.
+func (k *Keeper) Repair(ctx context.Context) {
+	const glance = 200 * time.Millisecond
+	var roster uint64
+	for audited := time.Now(); beacon.Wait(ctx, nil, glance); {
+		if time.Since(audited) > auditPeriod {
+			k.audit(ctx)
+			audited, roster = time.Now(), 0
+		}
+		var short map[string]*shortage
+		var forsaken []ledger.Copy
+		var emptied []string
+		k.Replica.View(func(l *ledger.Ledger) {
+			emptying := slices.ContainsFunc(l.Nodes(), func(n *ledger.Node) bool { return n.Live() && n.Stopping || n.Service == ledger.Retiring })
+			if l.Roster != roster || emptying {
+				roster = l.Roster
+				short, forsaken = k.survey(l)
+				emptied = k.emptied(l)
+			}
+		})
+		for _, s := range short {
+			if k.makeUp(ctx, s) {
+				roster = 0 // there may be more
+			}
+		}
+		// These fail only when the term is over.
+		_ = k.lose(ctx, forsaken...)
+		for _, id := range emptied {
+			_, _ = k.Replica.Propose(ctx, ledger.Command{Drain: &ledger.Drain{Node: id, Service: ledger.Removed}})
+		}
+	}
+}
+
+// shortage is a set of blobs that have the same live holders, and too few that stay.
+type shortage struct {
+	holders []wire.Peer
+	missing int
+	copies  []ledger.Copy
+}
+
+// missing returns a function that says how many more copies a blob should have,
+// and can be given.
+func (k *Keeper) missing(l *ledger.Ledger) func(ledger.Blob) int {
+	staying := 0
+	for _, n := range l.Nodes() {
+		if n.Staying() {
+			staying++
+		}
+	}
+	inputCopies := max(k.inputCopies(), 2)
+	return func(b ledger.Blob) int {
+		want := min(2, staying)
+		if b.Input {
+			want = min(inputCopies, staying)
+		}
+		for _, id := range b.Holders {
+			if l.Node(id).Staying() {
+				want--
+			}
+		}
+		return want
+	}
+}
+
+func (k *Keeper) survey(l *ledger.Ledger) (short map[string]*shortage, forsaken []ledger.Copy) {
+	short = map[string]*shortage{}
+	missing := k.missing(l)
+	for b := range l.Blobs() {
+		lacks := missing(b)
+		if lacks <= 0 {
+			continue
+		}
+		if holders := liveHolders(l, b); len(holders) > 0 {
+			key := fmt.Sprint(lacks, holders)
+			if short[key] == nil {
+				short[key] = &shortage{holders: holders, missing: lacks}
+			}
+			if s := short[key]; len(s.copies) < chunk {
+				s.copies = append(s.copies, b.Copy)
+			}
+		} else if len(forsaken) < chunk && k.forsaken(l, b, unwantedWait) {
+			forsaken = append(forsaken, b.Copy)
+		}
+	}
+	return short, forsaken
+}
+
+// makeUp copies what it can of a shortage, and reports whether that was anything.
+func (k *Keeper) makeUp(ctx context.Context, s *shortage) bool {
+	blobs := make([]job.Hash, len(s.copies))
+	for i, c := range s.copies {
+		blobs[i] = c.Blob
+	}
+	holders, err := k.spread(ctx, blobs, s.holders, len(s.holders)+s.missing)
+	if len(holders) == len(s.holders) {
+		k.Log.Debug("could not make up copies", "blobs", len(blobs), "cause", err)
+		// One blob that its holders lack would fail the whole order, at every try.
+		return slices.ContainsFunc(s.holders, func(p wire.Peer) bool { return k.dropLacking(ctx, p, blobs) })
+	}
+	for i := range s.copies {
+		s.copies[i].Holders = holders
+	}
+	_, err = k.Replica.Propose(ctx, ledger.Command{Store: &ledger.Store{Copies: s.copies}})
+	return err == nil
+}
+
+// audit asks a few nodes whether they still have some of their blobs. A node
+// removes a blob that it finds damaged, and tells nobody.
+func (k *Keeper) audit(ctx context.Context) {
+	const nodesAsked, blobsSeen = 8, 8 * chunk
+	sample := map[wire.Peer][]job.Hash{}
+	k.Replica.View(func(l *ledger.Ledger) {
+		seen := 0
+		for b := range l.Blobs() { // in a different order each time
+			for _, p := range liveHolders(l, b) {
+				if sample[p] != nil || len(sample) < nodesAsked {
+					sample[p] = append(sample[p], b.Blob)
+				}
+			}
+			if seen++; seen == blobsSeen {
+				return
+			}
+		}
+	})
+	for holder, blobs := range sample {
+		k.dropLacking(ctx, holder, blobs)
+	}
+}
+
+// dropLacking takes a node off the holders of those blobs that it says it lacks,
+// and reports whether there were any.
+func (k *Keeper) dropLacking(ctx context.Context, holder wire.Peer, blobs []job.Hash) bool {
+	callCtx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	lacking, _ := wire.Call[[]job.Hash, []job.Hash](callCtx, k.Link.Port, holder, lacksPath, blobs) // silence proves nothing
+	var lost []ledger.Copy
+	for _, h := range lacking[:min(len(lacking), chunk)] {
+		lost = append(lost, ledger.Copy{Blob: h, Holders: []string{holder.ID}})
+	}
+	return len(lost) > 0 && k.lose(ctx, lost...) == nil
+}
+
+func (k *Keeper) lacks(_ context.Context, blobs []job.Hash) ([]job.Hash, error) {
+	return slices.DeleteFunc(blobs, func(h job.Hash) bool {
+		_, held := k.Store.Size(h)
+		return held
+	}), nil
+}

@@ -1,0 +1,56 @@
+package trust
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"crypto/subtle"
+	"fmt"
+)
+
+// Token returns the grid's token for a role. It is the same on every node.
+func (id *Identity) Token(role Role) Token { return id.token(role, id.Rotations()) }
+
+// token derives a secret from the authority's key, so that nodes need only
+// agree on how often the tokens have been rotated.
+func (id *Identity) token(role Role, rotations uint64) Token {
+	if role != RoleFull {
+		role = RoleView
+	}
+	mac := hmac.New(sha256.New, id.grant.CAKey)
+	fmt.Fprintf(mac, "token %s %d", role, rotations)
+	return Token{Role: role, pin: id.authority.pin, secret: secret(mac.Sum(nil))}
+}
+
+// Rotations returns how often this node knows the tokens to have been rotated.
+func (id *Identity) Rotations() uint64 { return id.tokens.Load() }
+
+// Rotate moves on to later tokens, and never back. Save stores that.
+func (id *Identity) Rotate(rotations uint64) {
+	for now := id.tokens.Load(); now < rotations && !id.tokens.CompareAndSwap(now, rotations); {
+		now = id.tokens.Load()
+	}
+}
+
+// Check returns the role of one of this grid's tokens, and ErrRefused for
+// anything else. The time it takes says nothing about the secrets.
+func (id *Identity) Check(token string) (Role, error) {
+	got, err := ParseToken(token)
+	if err != nil {
+		return "", err
+	}
+	if !id.Issued(got) {
+		return "", refuseToken("it is not this grid's; `sinope token` on one of its nodes prints the right one")
+	}
+	// The next token may get here before the news of it does, and proves that news.
+	now := id.Rotations()
+	for _, rotations := range []uint64{now, now + 1} {
+		if want := id.token(got.Role, rotations); subtle.ConstantTimeCompare(got.secret[:], want.secret[:]) == 1 {
+			id.Rotate(rotations)
+			return got.Role, nil
+		}
+	}
+	return "", refuseToken("it has been replaced; `sinope token` on one of the grid's nodes prints the present one")
+}
+
+// Issued reports whether a token names this grid, even if it is no longer valid.
+func (id *Identity) Issued(t Token) bool { return t.pin == id.authority.pin }
