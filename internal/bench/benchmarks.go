@@ -1,0 +1,60 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const million = 1_000_000
+
+type benchmark struct {
+	name   string
+	trials int
+	// byName keeps a slow benchmark out of the default run.
+	byName bool
+	run    func(*trial)
+	about  string
+}
+
+func benchmarks() []benchmark {
+	return []benchmark{
+		{"run", 3, false, runBesideXargs, "10,000 × true on 2 slots, whole process"},
+		{"rivals", 1, false, runBesideOthers, "the same, beside the slower rivals"},
+		{"grid", 3, false, gridBesideXargs, "10,000 × true on three nodes, submit to the end of wait"},
+		{"stage", 3, false, staging, "2,000 tasks that each stage a 10 KB file in and out, on three nodes"},
+		{"sleep", 1, false, sleeping, "200 tasks of 100 ms on 8 slots"},
+		{"start", 11, false, startToExit, "one true, start to exit"},
+		{"latency", 1, false, latency, "one task on three running nodes, submit to done"},
+		{"array", 1, false, millionArray, "an array of 1,000,000 on three nodes, and a small job behind it"},
+		{"list", 1, false, millionList, "a list of 1,000,000 lines on three nodes"},
+		{"queue", 1, false, queueGrowth, "10,000, 100,000 and 1,000,000 tasks, submitted and queued"},
+		{"queue-dask", 1, true, queueBesideDask, "1,000,000 tasks queued, beside Dask"},
+		{"drain", 1, false, drainGrowth, "10,000 and 100,000 tasks, run to the end on three nodes"},
+		{"drain-1m", 1, true, drainMillion, "the same up to 1,000,000, then a snapshot and a restart"},
+		{"restart", 1, false, restartQueued, "kill -9 and restart of a node with 1,000,000 tasks queued"},
+		{"snapshot", 1, false, snapshotQueued, "commits during a snapshot, with 1,000,000 tasks queued"},
+		{"failover", 1, false, failover, "kill -9 of the leader of three nodes, in mid-job"},
+		{"balance", 1, false, balance, "run times that differ 50-fold on three nodes, with no estimates"},
+		{"input", 1, false, largeInput, "a 2 GB input on three nodes"},
+		{"output", 1, false, largeOutput, "a 2 GB output on three nodes"},
+		{"stdout", 1, false, largeStdout, "2 GB of stdout on three nodes"},
+		{"nodes", 1, false, manyNodes, "10, 25 and 50 nodes that start together, and then idle"},
+	}
+}
+
+// choose returns the benchmarks of a list of names, or the default ones.
+func choose(names string) (chosen []benchmark, err error) {
+	all := benchmarks()
+	if names == "" {
+		return slices.DeleteFunc(all, func(b benchmark) bool { return b.byName }), nil
+	}
+	for name := range strings.SplitSeq(names, ",") {
+		i := slices.IndexFunc(all, func(b benchmark) bool { return b.name == name })
+		if i < 0 {
+			return nil, fmt.Errorf("-only: no benchmark is called %q", name)
+		}
+		chosen = append(chosen, all[i])
+	}
+	return chosen, nil
+}

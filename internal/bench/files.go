@@ -1,0 +1,96 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+func largeInput(t *trial) {
+	t.moveLarge(func(g *grid, size int64) (took, peak float64) {
+		return t.weighed(g.cli("submit", "--wait", "--in", "large", "--", "sh", "-c", fmt.Sprintf(`test "$(wc -c <large)" -eq %d`, size)))
+	})
+}
+
+func largeOutput(t *trial) {
+	t.moveLarge(func(g *grid, size int64) (took, peak float64) {
+		took, peak = t.weighed(g.cli("submit", "--wait", "--out", "result", "--", "cp", t.path("large"), "result"))
+		t.checkResult(size)
+		return took, peak
+	})
+}
+
+func largeStdout(t *trial) {
+	t.moveLarge(func(g *grid, size int64) (took, peak float64) {
+		result, err := os.Create(t.path("result"))
+		t.check(err)
+		defer result.Close()
+		logs := g.cli("logs", "last.1")
+		logs.Stdout = result
+		took, peak = t.weighed(g.cli("submit", "--wait", "--", "cat", "large"))
+		tookLogs, peakLogs := t.weighed(logs)
+		t.checkResult(size)
+		return took + tookLogs, max(peak, peakLogs)
+	})
+}
+
+func (t *trial) checkResult(size int64) {
+	info, err := os.Stat(t.path("result"))
+	if t.check(err); info.Size() != size {
+		t.failf("%d bytes of %d came back", info.Size(), size)
+	}
+	t.check(os.Remove(t.path("result")))
+}
+
+// moveLarge compares a job that moves the file "large" with a cp and a sha256sum
+// for each copy that it makes: those that nodes store, and one for the task or the user.
+func (t *trial) moveLarge(move func(g *grid, size int64) (took, peak float64)) {
+	size := int64(t.scaled(2e9))
+	file, err := os.Create(t.path("large"))
+	t.check(err)
+	_, err = io.CopyN(file, rand.NewChaCha8([32]byte{}), size)
+	t.check(errors.Join(err, file.Close()))
+
+	var took, oneCopy float64
+	copies := 1
+	turns := []func(){
+		func() {
+			g := t.threeNodes()
+			var peak float64
+			took, peak = move(g, size)
+			t.note("client, peak memory", peak, megabytes, under(memoryBound))
+			t.noteMemory("largest node", g.nodes, under(memoryBound))
+			g.stop()
+			for _, n := range g.nodes {
+				copies += countFiles(filepath.Join(n.dir, "blobs"), size)
+				t.check(os.RemoveAll(filepath.Join(n.dir, "blobs")))
+			}
+		},
+		func() {
+			oneCopy = t.timed(t.command("cp", "large", "copy")) + t.timed(t.command("sha256sum", "copy"))
+			t.check(os.Remove(t.path("copy")))
+		},
+	}
+	for i := range turns {
+		syscall.Sync() // neither pays for what was written before
+		turns[(i+t.number)%len(turns)]()
+	}
+	t.note("copies made", float64(copies), times, target{})
+	t.compare("submit to the last byte", took, seconds, "cp+sha256sum", float64(copies)*oneCopy, ratioAtLeast(0.5))
+}
+
+// countFiles counts the files of one size under a directory.
+func countFiles(dir string, size int64) (count int) {
+	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil && info.Mode().IsRegular() && info.Size() == size {
+			count++
+		}
+		return nil
+	})
+	return count
+}

@@ -1,0 +1,193 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/broker/job"
+)
+
+// grid is a set of node processes with one slot each.
+type grid struct {
+	*trial
+	token string
+	nodes []*node
+	// via is the node that commands and the client go to. It is a follower if there is one.
+	via    *node
+	client *client.Client
+}
+
+type node struct {
+	name, dir, addr string
+	cmd             *exec.Cmd
+}
+
+// newGrid founds a grid, starts the other nodes together, and waits until all are ready.
+func (t *trial) newGrid(size int) *grid {
+	g := &grid{trial: t}
+	t.undo = append(t.undo, g.stop)
+	dir, err := os.MkdirTemp(t.dir, "grid-")
+	t.check(err)
+	for i := range size {
+		g.nodes = append(g.nodes, &node{name: fmt.Sprint("n", i+1), dir: fmt.Sprint(dir, "/n", i+1)})
+	}
+	founder := g.nodes[0]
+	g.start(founder)
+	g.await(founder)
+	token, err := t.command(t.sinope, "token", "--dir", founder.dir).Output()
+	t.check(err)
+	g.token = strings.TrimSpace(string(token))
+	for _, n := range g.nodes[1:] {
+		g.start(n, "--join", founder.addr)
+	}
+	for _, n := range g.nodes {
+		g.await(n)
+	}
+	g.connect(g.nodes[size-1])
+	return g
+}
+
+// threeNodes returns a grid in which all three vote, so that each commit is replicated.
+func (t *trial) threeNodes() *grid {
+	g := t.newGrid(3)
+	t.until("three nodes vote", func() bool {
+		return !slices.ContainsFunc(g.members(), func(n client.Node) bool { return !n.Voter })
+	})
+	return g
+}
+
+// start runs a node, on the port that it had before if any.
+func (g *grid) start(n *node, flags ...string) {
+	log, err := os.Create(n.dir + ".log")
+	g.check(err)
+	defer log.Close()
+	listen := cmp.Or(n.addr, "127.0.0.1:0")
+	cmd := g.command(g.sinope, append([]string{"node", "--dir", n.dir, "--name", n.name, "--listen", listen, "--cpus", "1"}, flags...)...)
+	cmd.Env, cmd.Stderr = append(cmd.Env, "SINOPE_TOKEN="+g.token), log
+	g.check(cmd.Start())
+	n.cmd = cmd
+}
+
+// await waits until a node says that it is ready, and where.
+func (g *grid) await(n *node) {
+	g.until(n.name+" is ready", func() bool {
+		log, _ := os.ReadFile(n.dir + ".log")
+		if peakMemory(n.cmd.Process.Pid) == 0 {
+			g.failf("%s has stopped\n%s", n.name, log)
+		}
+		_, rest, _ := bytes.Cut(log, []byte(" is ready at "))
+		addr, _, whole := bytes.Cut(rest, []byte(".\n"))
+		n.addr = string(addr)
+		return whole
+	})
+}
+
+func (g *grid) connect(n *node) {
+	c, err := client.New([]string{n.addr}, g.token)
+	g.check(err)
+	g.undo = append(g.undo, c.Close)
+	g.via, g.client = n, c
+}
+
+// kill is kill -9. The node's reaper then ends its tasks.
+func (n *node) kill() {
+	if n.cmd != nil {
+		_ = n.cmd.Process.Kill()
+		_ = n.cmd.Wait()
+		n.cmd = nil
+	}
+}
+
+func (g *grid) stop() {
+	for _, n := range g.nodes {
+		if n.cmd != nil {
+			_ = n.cmd.Process.Kill() // all at once, before any can call an election
+		}
+	}
+	for _, n := range g.nodes {
+		n.kill()
+	}
+}
+
+// cli prepares a sinope command for this grid.
+func (g *grid) cli(args ...string) *exec.Cmd {
+	cmd := g.command(g.sinope, args...)
+	cmd.Env = append(cmd.Env, "SINOPE_ADDR="+g.via.addr, "SINOPE_TOKEN="+g.token)
+	return cmd
+}
+
+func (g *grid) members() []client.Node {
+	members, err := g.client.Nodes(g.ctx)
+	g.check(err)
+	return members
+}
+
+func (g *grid) leader() *node {
+	for _, m := range g.members() {
+		if i := slices.IndexFunc(g.nodes, func(n *node) bool { return n.name == m.Name }); m.Leader && i >= 0 {
+			return g.nodes[i]
+		}
+	}
+	g.check(errors.New("no node leads"))
+	return nil
+}
+
+func (g *grid) submit(spec job.Spec) client.Status {
+	spec.Dir = g.dir
+	prepared, err := client.Prepare(spec, nil)
+	g.check(err)
+	defer prepared.Close()
+	status, err := g.client.Submit(g.ctx, prepared, "")
+	g.check(err)
+	return status
+}
+
+// finish waits for a job, which must succeed.
+func (g *grid) finish(id int) {
+	got, err := g.client.Fetch(g.ctx, id, client.FetchOptions{To: g.dir, Retain: true})
+	g.check(err)
+	if got.Status.State != client.Done {
+		g.failf("job %d is %s", id, got.Status.State)
+	}
+}
+
+func (g *grid) status(id int) client.Status {
+	status, err := g.client.Status(g.ctx, id)
+	g.check(err)
+	return status
+}
+
+func (g *grid) tasks(id int, state client.State) (tasks []client.Task) {
+	for task, err := range g.client.Tasks(g.ctx, id, state) {
+		g.check(err)
+		tasks = append(tasks, task)
+	}
+	return tasks
+}
+
+// processes lists a node's own process, and then its reaper if it has started one.
+func (n *node) processes() []int {
+	return append([]int{n.cmd.Process.Pid}, children(n.cmd.Process.Pid)...)
+}
+
+// noteMemory notes the highest peak among nodes, alone and with the reaper's, and returns the first.
+func (t *trial) noteMemory(whose string, nodes []*node, goal target) float64 {
+	var alone, together float64
+	for _, n := range nodes {
+		sum := 0.0
+		for _, pid := range n.processes() {
+			sum += peakMemory(pid)
+		}
+		alone, together = max(alone, peakMemory(n.cmd.Process.Pid)), max(together, sum)
+	}
+	t.note(whose+", peak memory", alone, megabytes, goal)
+	t.note(whose+", with its reaper", together, megabytes, goal)
+	return alone
+}
