@@ -53,6 +53,9 @@ func (s *Scheduler) nextBatch(g *grid) (b *batch, wake job.Time) {
 	}
 	backlog = backlog[:min(len(backlog), maxJobsSeen)]
 	for i, first := range backlog {
+		if len(g.hungry) == 0 && g.queued >= 2*s.window(g) && first.Spec.Priority <= g.lowest {
+			break // nor has any later job a claim
+		}
 		nodes, size := s.demand(g, first)
 		if size == 0 {
 			continue
@@ -67,7 +70,7 @@ func (s *Scheduler) nextBatch(g *grid) (b *batch, wake job.Time) {
 		}
 		closes := b.jobs[0].Submitted.Add(job.Duration(s.cfg.BatchWait))
 		starving := func(o *outlook) bool {
-			return o.idle() > 0 || o.backlog < s.cfg.BatchWait.Seconds() && o.backlog < lowWater
+			return o.idle > 0 || o.emptyWithin(min(s.cfg.BatchWait.Seconds(), lowWater), g.Now)
 		}
 		if len(b.items) < size && g.Now < closes && !slices.ContainsFunc(nodes, starving) {
 			return nil, closes
@@ -77,43 +80,41 @@ func (s *Scheduler) nextBatch(g *grid) (b *batch, wake job.Time) {
 	return nil, wake
 }
 
+// window is how many attempts may be queued before only hungry nodes get more.
+func (s *Scheduler) window(g *grid) int { return 2 * max(s.cfg.BatchSize, g.slots) }
+
 // demand says how many tasks a batch that opens with j may have now, and which
-// nodes it may use. Queues hold a bounded window of the work: beyond it only
-// nodes that are running low get more.
+// nodes it may use.
 func (s *Scheduler) demand(g *grid, j *ledger.Job) (nodes []*outlook, size int) {
-	window := 2 * max(s.cfg.BatchSize, g.slots)
-	// A job with nothing queued is not kept waiting by the queues of others.
-	starved := j.Placed() == j.Running()
-	outranks := j.Spec.Priority > g.lowest
-	if len(g.hungry) == 0 && (!starved || g.queued >= 2*window && !outranks) || s.spent(g, j) {
+	fcfs := j.Spec.Policy == job.PolicyFCFS
+	if fcfs && len(g.idle) == 0 || s.spent(g, j) {
 		return nil, 0
 	}
-	fcfs := j.Spec.Policy == job.PolicyFCFS
-	wanted, least := 0.0, 0
-	for _, o := range g.hungry {
-		if o.Meets(j.Spec.Require) && (!fcfs || o.idle() > 0) {
-			nodes = append(nodes, o)
-			wanted += 2 * lowWater * float64(o.CPUs) * o.speed
-			if least += o.idle(); !fcfs {
-				least += o.CPUs
+	meets := func(o *outlook) bool { return o.Meets(j.Spec.Require) }
+	if fcfs {
+		for _, o := range g.idle {
+			if meets(o) {
+				nodes, size = append(nodes, o), size+o.idle
 			}
 		}
+		return nodes, min(size, s.cfg.BatchSize)
 	}
-	switch {
-	case fcfs:
-		return nodes, min(least, s.cfg.BatchSize)
-	case g.queued < window && (starved || len(nodes) > 0):
-		size = s.cfg.BatchSize
-	case starved && (outranks || g.queued < 2*window && j.Started == 0):
-		size = min(g.slots, s.cfg.BatchSize)
-	default:
-		return nodes, min(max(least, int(min(wanted/work(j, j.Spec.Estimate), ledger.MaxPlacements))), s.cfg.BatchSize)
+	// A job with nothing queued is not kept waiting by the queues of others.
+	starved := j.Placed() == j.Running()
+	switch window := s.window(g); {
+	case g.queued < window && (starved || slices.ContainsFunc(g.hungry, meets)):
+		return g.nodes, s.cfg.BatchSize
+	case starved && (j.Spec.Priority > g.lowest || g.queued < 2*window && j.Started == 0):
+		return g.nodes, min(g.slots, s.cfg.BatchSize)
 	}
-	nodes = make([]*outlook, len(g.nodes))
-	for i := range g.nodes {
-		nodes[i] = &g.nodes[i]
+	wanted := 0.0
+	for _, o := range g.hungry {
+		if meets(o) {
+			nodes, size = append(nodes, o), size+o.idle+o.CPUs
+			wanted += mul(2*lowWater*float64(o.CPUs), o.speed)
+		}
 	}
-	return nodes, size
+	return nodes, min(max(size, int(min(wanted/work(j, j.Spec.Estimate), ledger.MaxPlacements))), s.cfg.BatchSize)
 }
 
 // fill shares a batch equally between the jobs that are like the first. It

@@ -19,6 +19,8 @@ type Config struct {
 	BatchWait time.Duration
 	// Islands is the most nodes that search in one round. The default is 8.
 	Islands int
+	// NoRebalance leaves each task on the node that it was placed on, for comparison.
+	NoRebalance bool
 
 	// These are as in ga.Config.
 	Population                  int

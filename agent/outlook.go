@@ -25,6 +25,10 @@ const (
 
 func seconds(d job.Duration) float64 { return d.Std().Seconds() }
 
+// mul multiplies and rounds. Some architectures would otherwise fuse the product
+// with a later sum, and a simulation would differ between machines.
+func mul(a, b float64) float64 { return float64(a * b) }
+
 // duration stops at a century, which no sum of times overflows.
 func duration(seconds float64) job.Duration {
 	return job.Duration(min(seconds, 100*365*24*3600) * float64(time.Second))
@@ -47,64 +51,86 @@ func work(j *ledger.Job, estimate job.Duration) float64 {
 // grid is the world, with what is expected of each node that can take work.
 type grid struct {
 	World
-	nodes []outlook
-	// hungry lists the nodes that should be given more.
-	hungry        []*outlook
-	slots, queued int
+	// hungry lists the nodes that should be given more, and idle those with a slot to spare.
+	nodes, hungry, idle []*outlook
+	slots, queued       int
 	// lowest is the lowest priority of any queued attempt.
 	lowest int
+
+	// all has an outlook for each node of the ledger, as of that roster.
+	all    []outlook
+	roster uint64
+	// times and spare hold the timelines and the takers of one decision.
+	times []float64
+	spare []taker
 }
 
 // outlook is what is expected of one node.
 type outlook struct {
 	*ledger.Node
 	speed float64
-	// free counts slots that nothing runs on, and queued the unstarted attempts.
-	free, queued int
-	// backlog is the time until the node would be empty, with its slots in balance.
-	backlog float64
+
+	// These are as of that revision of the node. Idle slots have nothing to do,
+	// queued attempts have not started, and lowest is their lowest priority.
+	revision             uint64
+	idle, queued, lowest int
 }
 
-func (s *Scheduler) survey(w World) *grid {
-	g := &grid{World: w, nodes: s.outlooks[:0]}
-	for _, n := range w.Ledger.Nodes() {
+func (g *grid) survey(w World) {
+	nodes := w.Ledger.Nodes()
+	if g.Ledger != w.Ledger || g.roster != w.Ledger.Roster || len(g.all) != len(nodes) {
+		g.all = make([]outlook, len(nodes))
+	}
+	g.World, g.roster, g.slots, g.queued, g.lowest = w, w.Ledger.Roster, 0, 0, 0
+	g.nodes, g.hungry, g.idle, g.times = g.nodes[:0], g.hungry[:0], g.idle[:0], g.times[:0]
+	for i, n := range nodes {
 		if !n.Working() || n.CPUs == 0 {
 			continue
 		}
-		share := w.Share(n)
-		if share <= 0 {
+		o := &g.all[i]
+		if o.Node != n || o.revision != n.Revision {
+			o.count(n)
+		}
+		if o.speed = w.Share(n) * float64(n.Speed) / ledger.SpeedUnit; o.speed <= 0 {
 			continue
 		}
-		o := outlook{Node: n, speed: share * float64(n.Speed) / ledger.SpeedUnit, free: n.CPUs}
-		for _, a := range n.Queue {
-			width := o.width(&a.Needs)
-			o.backlog += o.remaining(a, w.Now) * float64(width)
-			if a.Started != 0 {
-				o.free -= width
-				continue
-			}
-			if o.queued++; g.queued+o.queued == 1 || a.Priority < g.lowest {
-				g.lowest = a.Priority
-			}
+		if o.queued > 0 && (g.queued == 0 || o.lowest < g.lowest) {
+			g.lowest = o.lowest
 		}
-		o.backlog /= float64(n.CPUs)
 		g.nodes, g.slots, g.queued = append(g.nodes, o), g.slots+n.CPUs, g.queued+o.queued
-	}
-	s.outlooks = g.nodes
-	for i := range g.nodes {
-		if o := &g.nodes[i]; o.hungry() {
+		if o.idle > 0 {
+			g.idle = append(g.idle, o)
+		}
+		// Some slot has no next task, or little work in hand.
+		if o.idle > 0 || o.queued < o.CPUs || o.queued < ledger.MaxQueue/2 && o.emptyWithin(lowWater, w.Now) {
 			g.hungry = append(g.hungry, o)
 		}
 	}
-	return g
 }
 
-// idle returns the number of slots that have nothing to do.
-func (o *outlook) idle() int { return max(o.free-o.queued, 0) }
+func (o *outlook) count(n *ledger.Node) {
+	*o = outlook{Node: n, revision: n.Revision, idle: n.CPUs}
+	for _, a := range n.Queue {
+		o.idle = max(o.idle-o.width(&a.Needs), 0)
+		if a.Started != 0 {
+			continue
+		}
+		if o.queued++; o.queued == 1 || a.Priority < o.lowest {
+			o.lowest = a.Priority
+		}
+	}
+}
 
-// hungry reports whether some slot has no next task, or little work in hand.
-func (o *outlook) hungry() bool {
-	return o.idle() > 0 || o.queued < o.CPUs || o.backlog < lowWater && o.queued < ledger.MaxQueue/2
+// emptyWithin reports whether the node would get through all it has in that
+// time, with its slots in balance.
+func (o *outlook) emptyWithin(limit float64, now job.Time) bool {
+	left := mul(limit, float64(o.CPUs))
+	for _, a := range o.Queue {
+		if left -= mul(o.remaining(a, now), float64(o.width(&a.Needs))); left <= 0 {
+			return false
+		}
+	}
+	return true
 }
 
 // width returns the slots that a task keeps others from, by its CPUs or its memory.
@@ -148,13 +174,20 @@ func (t timeline) add(width int, length float64) float64 {
 	return end
 }
 
-// running returns the node's timeline with only its started attempts.
-func (o *outlook) running(now job.Time) timeline {
-	t := make(timeline, o.CPUs)
+// running returns a node's timeline with only its started attempts.
+func (g *grid) running(o *outlook) timeline {
+	t := g.timeline(o.CPUs)
 	for _, a := range o.Queue {
 		if a.Started != 0 {
-			t.add(o.width(&a.Needs), o.remaining(a, now))
+			t.add(o.width(&a.Needs), o.remaining(a, g.Now))
 		}
 	}
 	return t
+}
+
+// timeline returns slots that are all free. It lasts until the next survey.
+func (g *grid) timeline(slots int) timeline {
+	from := len(g.times)
+	g.times = append(g.times, make([]float64, slots)...)
+	return g.times[from:]
 }

@@ -66,8 +66,7 @@ func heuristic(policy job.Policy, p *ga.Problem, slots []slot) ga.Schedule {
 		return ga.RoundRobin(p)
 	case job.PolicyCPU:
 		for _, s := range slots {
-			// The slots that are free last count as having the odd tasks.
-			p.Backlog = append(p.Backlog, (len(s.Queue)+s.index)/s.CPUs)
+			p.Backlog = append(p.Backlog, s.tasks())
 		}
 		return ga.LeastLoaded(p)
 	}

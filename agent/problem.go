@@ -1,17 +1,21 @@
 package agent
 
 import (
-	"cmp"
 	"math"
 	"slices"
+	"sort"
 
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/ga"
 	"github.com/sinope-grid/sinope/internal/ledger"
 )
 
-// maxProcessors bounds the slots of one round, and so the size of its matrix.
-const maxProcessors = 256
+const (
+	// maxProcessors bounds the slots of one round, and so the size of its matrix.
+	maxProcessors = 256
+	// choices is how many slots of a larger grid a round gets for each of its tasks.
+	choices = 8
+)
 
 // sketch is a planning problem in the compact form in which it goes to islands.
 type sketch struct {
@@ -41,7 +45,13 @@ type slot struct {
 	*outlook
 	index int // within its node
 	ready float64
+	// rank is lower for the slots that the batch's policy would use first.
+	rank float64
 }
+
+// tasks counts the node's attempts that fall to the slot. Those that are free
+// last count as having the odd ones.
+func (p *slot) tasks() int { return (len(p.Queue) + p.index) / p.CPUs }
 
 // class is what decides where a task may go.
 type class struct {
@@ -74,45 +84,65 @@ func (b *batch) classes() (firsts []item, of []int) {
 }
 
 // pickSlots returns the processors of a batch: the slots of its nodes, or in a
-// large grid those that would finish a typical task first. It drops the tasks
-// that none of them suits, which a later batch takes.
+// large grid those that its policy would use first. It drops the tasks that none
+// of them suits, which a later batch takes.
 func (s *Scheduler) pickSlots(g *grid, b *batch) []slot {
 	firsts, _ := b.classes()
-	var slots []slot
+	typical := b.items[len(b.items)/2].work
+	slots := s.slots[:0]
 	for _, o := range b.nodes {
 		if !slices.ContainsFunc(firsts, func(it item) bool { return it.job.Admits(o.Node, it.task, it.Needs) }) {
 			continue
 		}
-		ready := b.ready(g, o)
-		if b.policy == job.PolicyFCFS {
-			ready = make(timeline, o.idle())
-		}
-		for i, at := range ready {
-			slots = append(slots, slot{o, i, at})
+		for i, at := range b.ready(g, o) {
+			p := slot{outlook: o, index: i, ready: at}
+			switch b.policy {
+			case job.PolicyFCFS, job.PolicyRoundRobin:
+			case job.PolicyCPU:
+				p.rank = float64(p.tasks())
+			default:
+				p.rank = at + typical/o.speed
+			}
+			slots = append(slots, p)
 		}
 	}
+	s.slots = slots
 	if b.policy == job.PolicyRoundRobin {
 		at := s.turn % len(slots)
 		slots = slices.Concat(slots[at:], slots[:at])
 	}
 	if len(slots) > maxProcessors {
-		if typical := b.items[len(b.items)/2].work; b.policy != job.PolicyRoundRobin && b.policy != job.PolicyFCFS {
-			slices.SortStableFunc(slots, func(x, y slot) int { return cmp.Compare(x.ready+typical/x.speed, y.ready+typical/y.speed) })
-		}
-		slots = slots[:maxProcessors]
+		slots = lowestRanked(slots, min(choices*len(b.items), maxProcessors))
 		b.items = slices.DeleteFunc(b.items, func(it item) bool {
 			return !slices.ContainsFunc(slots, func(p slot) bool { return it.job.Admits(p.Node, it.task, it.Needs) })
 		})
 		b.items = b.items[:min(len(b.items), maxProcessors)]
 	}
-	s.turn += len(b.items)
+	if b.policy == job.PolicyRoundRobin {
+		s.turn += len(b.items)
+	}
 	return slots
+}
+
+// lowestRanked returns the first n slots of a stable sort by rank.
+func lowestRanked(slots []slot, n int) []slot {
+	kept := make([]slot, 0, n+1)
+	for _, p := range slots {
+		if len(kept) < n || p.rank < kept[n-1].rank {
+			at := sort.Search(len(kept), func(i int) bool { return kept[i].rank > p.rank })
+			kept = slices.Insert(kept, at, p)[:min(len(kept)+1, n)]
+		}
+	}
+	return kept
 }
 
 // ready returns when each slot of a node could begin on the batch. Queued
 // attempts of a lower priority do not delay it, and other jobs only take turns with it.
 func (b *batch) ready(g *grid, o *outlook) timeline {
-	t := o.running(g.Now)
+	if b.policy == job.PolicyFCFS {
+		return g.timeline(o.idle)
+	}
+	t := g.running(o)
 	if o.queued == 0 {
 		return t
 	}

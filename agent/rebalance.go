@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -52,20 +53,14 @@ func (s *Scheduler) rebalance(g *grid) (d Decision) {
 	if len(s.moves) > 0 {
 		return Decision{Wake: s.moves[0].asked.Add(recallWait)}
 	}
-	if g.queued == 0 {
+	if g.queued == 0 || s.cfg.NoRebalance {
 		return d
 	}
-	takers := g.takers()
+	takers, fastest := g.takers()
 	if len(takers) == 0 {
 		return d
 	}
-	donors := s.donors(g)
-	soonest := recheck
-	for i, from := range donors {
-		if i == 0 || from.ends[0] < soonest {
-			soonest = from.ends[0]
-		}
-	}
+	donors, steady := s.donors(g, fastest)
 	for len(donors) > 0 && len(s.moves) < ledger.MaxPlacements {
 		from := slices.MaxFunc(donors, func(a, b *donor) int { return cmp.Compare(a.ends[len(a.ends)-1], b.ends[len(b.ends)-1]) })
 		if !s.moveLast(g, from, takers) {
@@ -83,54 +78,66 @@ func (s *Scheduler) rebalance(g *grid) (d Decision) {
 		d.Recalls[i].Attempts = append(d.Recalls[i].Attempts, m.attempt)
 	}
 	// A task that overruns changes the picture without any event.
-	d.Wake = g.Now.Add(duration(max(recheck, soonest/20)))
+	d.Wake = g.Now.Add(duration(max(recheck, steady)))
 	if len(s.moves) > 0 {
 		d.Wake = g.Now.Add(recallWait)
 	}
 	return d
 }
 
-func (g *grid) takers() (takers []taker) {
+// takers also returns the speed of the fastest.
+func (g *grid) takers() (takers []taker, fastest float64) {
+	takers = g.spare[:0]
 	for _, o := range g.hungry {
-		if o.idle() == 0 && (o.queued > 0 || o.backlog > float64(o.CPUs)*lowWater) {
+		if o.idle == 0 && (o.queued > 0 || !o.emptyWithin(float64(o.CPUs)*lowWater, g.Now)) {
 			continue
 		}
-		free := o.running(g.Now)
+		free := g.running(o)
 		for _, a := range o.Queue {
 			if a.Started == 0 {
 				free.add(o.width(&a.Needs), o.remaining(a, g.Now))
 			}
 		}
 		if free[0] < lowWater/2 {
-			takers = append(takers, taker{o, free})
+			takers, fastest = append(takers, taker{o, free}), max(fastest, o.speed)
 		}
 	}
-	return takers
+	g.spare = takers
+	return takers, fastest
 }
 
-func (s *Scheduler) donors(g *grid) (donors []*donor) {
-	for i := range g.nodes {
-		o := &g.nodes[i]
-		if o.queued == 0 || g.Now < s.deaf[o.ID] {
+// donors lists the attempts that an idle slot of that speed would end sooner. It
+// also says for how long overruns are unlikely to add to them.
+func (s *Scheduler) donors(g *grid, speed float64) (donors []*donor, steady float64) {
+	steady = math.Inf(1)
+	for _, o := range g.nodes {
+		if o.queued == 0 {
 			continue
 		}
-		from, free := &donor{outlook: o}, o.running(g.Now)
+		if until := s.deaf[o.ID]; g.Now < until {
+			steady = min(steady, seconds(until.Sub(g.Now)))
+			continue
+		}
+		from, free := donor{outlook: o}, g.running(o)
 		for _, a := range o.Queue {
 			if a.Started != 0 {
 				continue
 			}
 			// One that starts at once is not waiting, whatever the ledger has heard.
-			width := o.width(&a.Needs)
+			width, w := o.width(&a.Needs), work(a.Owner(), a.Estimate)
 			waits := free[width-1] > 0
-			if end := free.add(width, o.remaining(a, g.Now)); waits {
+			end := free.add(width, w/o.speed)
+			loss := w/speed - end
+			if waits && loss < 0 {
 				from.tail, from.ends = append(from.tail, a), append(from.ends, end)
 			}
+			steady = min(steady, max(loss, end/20))
 		}
 		if len(from.tail) > 0 {
-			donors = append(donors, from)
+			donors = append(donors, new(from))
 		}
 	}
-	return donors
+	return donors, steady
 }
 
 // moveLast takes a donor's last attempt off its list, and gives it to the taker

@@ -98,10 +98,8 @@ func (r *Round) part(genes []ga.Gene, ready []float64) *Round {
 // should not search at all, since a slot would idle beside other jobs' tasks.
 func (r *Round) watch(g *grid, b *batch, head *Round) bool {
 	r.lastJob, r.idle = g.Ledger.LastJob, map[string]int{}
-	for i := range g.nodes {
-		if o := &g.nodes[i]; o.idle() > 0 {
-			r.idle[o.ID] = o.idle()
-		}
+	for _, o := range g.idle {
+		r.idle[o.ID] = o.idle
 	}
 	for _, gene := range head.best.Genes {
 		node := r.nodes[gene.Processor]
@@ -120,7 +118,7 @@ func (r *Round) watch(g *grid, b *batch, head *Round) bool {
 
 // awaited reports whether a slot has fallen idle, or a job has come, since the round opened.
 func (r *Round) awaited(g *grid) bool {
-	return g.Ledger.LastJob != r.lastJob || slices.ContainsFunc(g.hungry, func(o *outlook) bool { return o.idle() > r.idle[o.ID] })
+	return g.Ledger.LastJob != r.lastJob || slices.ContainsFunc(g.idle, func(o *outlook) bool { return o.idle > r.idle[o.ID] })
 }
 
 // Better reports whether a beats b under the round's policy.

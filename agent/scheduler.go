@@ -50,8 +50,10 @@ type Scheduler struct {
 	deaf map[string]job.Time
 	// turn is where round-robin goes on.
 	turn int
-	// outlooks is reused from one decision to the next.
-	outlooks []outlook
+	// grid is kept from one decision to the next, since little of it changes.
+	grid grid
+	// slots is scratch space.
+	slots []slot
 }
 
 // NewScheduler returns a scheduler for one term as leader.
@@ -61,12 +63,13 @@ func NewScheduler(cfg Config) *Scheduler {
 
 // Decide takes one step of the scheduling cycle.
 func (s *Scheduler) Decide(w World) Decision {
-	g := s.survey(w)
-	if s.open != nil {
-		return Decision{Cut: s.open.awaited(g)}
-	}
+	g := &s.grid
+	g.survey(w)
 	if plan := s.finishMoves(g); plan != nil {
 		return Decision{Plan: plan}
+	}
+	if s.open != nil {
+		return Decision{Cut: s.open.awaited(g)}
 	}
 	b, wake := s.nextBatch(g)
 	if b != nil {
