@@ -1,0 +1,85 @@
+package sim
+
+import (
+	"container/heap"
+
+	"github.com/sinope-grid/sinope/broker/job"
+)
+
+// clock is virtual time. Events of one instant happen in the order they were set.
+type clock struct {
+	now    job.Time
+	set    uint64
+	events events
+}
+
+// timer is an event that can be put off, brought forward or stopped.
+type timer struct {
+	do    func()
+	at    job.Time
+	order uint64
+	// place is its index in the heap plus one, or 0 if it is not set.
+	place int
+}
+
+func (t *timer) pending() bool { return t.place > 0 }
+
+func (c *clock) after(d job.Duration, do func()) { c.reset(&timer{do: do}, c.now.Add(d)) }
+
+func (c *clock) reset(t *timer, at job.Time) {
+	c.stop(t)
+	c.set++
+	t.at, t.order = max(at, c.now), c.set
+	heap.Push(&c.events, t)
+}
+
+// hasten has t go off no later than at.
+func (c *clock) hasten(t *timer, at job.Time) {
+	if !t.pending() || max(at, c.now) < t.at {
+		c.reset(t, at)
+	}
+}
+
+func (c *clock) stop(t *timer) {
+	if t.pending() {
+		heap.Remove(&c.events, t.place-1)
+	}
+}
+
+// step runs the next event, and reports whether there was one.
+func (c *clock) step() bool {
+	if len(c.events) == 0 {
+		return false
+	}
+	t := c.events[0]
+	c.stop(t)
+	c.now = t.at
+	t.do()
+	return true
+}
+
+// events is a heap.Interface.
+type events []*timer
+
+func (e events) Len() int { return len(e) }
+
+func (e events) Less(i, j int) bool {
+	return e[i].at < e[j].at || e[i].at == e[j].at && e[i].order < e[j].order
+}
+
+func (e events) Swap(i, j int) {
+	e[i], e[j] = e[j], e[i]
+	e[i].place, e[j].place = i+1, j+1
+}
+
+func (e *events) Push(x any) {
+	t := x.(*timer)
+	*e = append(*e, t)
+	t.place = len(*e)
+}
+
+func (e *events) Pop() any {
+	t := (*e)[len(*e)-1]
+	*e, t.place = (*e)[:len(*e)-1], 0
+	return t
+}

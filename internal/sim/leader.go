@@ -1,0 +1,131 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/sinope-grid/sinope/agent"
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/ga"
+	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/rows"
+)
+
+const (
+	// These are the generations in a second of budget, by default. They are far
+	// fewer than a core breeds, so that many seeds stay cheap.
+	defaultGenerations = 5
+	classicGenerations = 100
+	// migrations is how often an island sends its best in a round, by default.
+	migrations = 8
+	// stalePause follows a plan that placed nothing.
+	stalePause = job.Duration(10 * time.Millisecond)
+)
+
+// leader does on virtual time what agent.Agent does on a live grid. It never
+// fails, and its commits take no time.
+type leader struct {
+	run *run
+	Arrangement
+	ledger    *ledger.Ledger
+	scheduler *agent.Scheduler
+	tables    map[ledger.JobID]*rows.Table
+	// shares holds the nodes that other programs are slowing.
+	shares map[*ledger.Node]float64
+	live   int
+	look   timer
+
+	seeds    random
+	round    *agent.Round
+	opened   job.Time
+	roundEnd timer
+}
+
+func newLeader(r *run, a Arrangement, seed uint64) *leader {
+	l := &leader{
+		run: r, Arrangement: a, ledger: ledger.New(), scheduler: agent.NewScheduler(a.config),
+		tables: map[ledger.JobID]*rows.Table{}, shares: map[*ledger.Node]float64{}, seeds: newRandom(seed, forSearches, 0),
+	}
+	l.look.do, l.roundEnd.do = l.decide, l.conclude
+	return l
+}
+
+// commit applies a command, tells the nodes that it concerns, and has the scheduler look again.
+func (l *leader) commit(c ledger.Command) ledger.Effect {
+	c.Time = l.run.now
+	effect := l.ledger.Apply(c)
+	slices.Sort(effect.Nodes)
+	for _, id := range slices.Compact(effect.Nodes) {
+		l.feed(l.run.byID[id])
+	}
+	l.run.hasten(&l.look, l.run.now)
+	return effect
+}
+
+func (l *leader) submit(a *arrival, number int) {
+	c, table := a.submission(number, l.policy)
+	if id := l.commit(ledger.Command{Submit: c}).Job; table != nil {
+		l.tables[id] = table
+	}
+}
+
+func (l *leader) share(n *ledger.Node) float64 {
+	if len(l.shares) == 0 {
+		return 1
+	}
+	return cmp.Or(l.shares[n], 1)
+}
+
+func (l *leader) decide() {
+	r := l.run
+	d := l.scheduler.Decide(agent.World{
+		Now: r.now, Ledger: l.ledger, Agents: l.live, Share: l.share,
+		Table: func(j *ledger.Job) *rows.Table { return l.tables[j.ID] },
+	})
+	for _, recall := range d.Recalls {
+		r.byID[recall.Node].send(update{recall: recall.Attempts})
+	}
+	if d.Wake != 0 {
+		r.hasten(&l.look, d.Wake)
+	}
+	if d.Cut {
+		r.hasten(&l.roundEnd, r.now)
+	}
+	if d.Plan != nil && l.commit(ledger.Command{Plan: d.Plan}).Count == 0 {
+		r.reset(&l.look, r.now.Add(stalePause))
+	}
+	if d.Round != nil {
+		l.round, l.opened = d.Round, r.now
+		r.reset(&l.roundEnd, r.now.Add(job.Duration(d.Round.Budget)))
+	}
+}
+
+// conclude searches for as many generations as the open round had time for.
+func (l *leader) conclude() {
+	took, rate := l.run.now.Sub(l.opened), defaultGenerations
+	if l.round.Classic {
+		rate = classicGenerations
+	}
+	generations := max(int(math.Ceil(seconds(took)*float64(cmp.Or(l.generations, rate)))), 1)
+	c := &l.config
+	result, err := ga.Solve(context.Background(), l.round.Problem, ga.Options{
+		Config: ga.Config{
+			Classic: l.round.Classic, Seed: l.seeds.Uint64(),
+			Population: c.Population, CrossoverRate: c.CrossoverRate, MutationRate: c.MutationRate,
+		},
+		Islands: l.round.Islands, Generations: generations,
+		Migration: c.Migration, Interval: cmp.Or(c.MigrationInterval, max(generations/migrations, 1)),
+	})
+	var found agent.Search
+	if err == nil { // else the islands are absent, as on a live grid
+		found = agent.Search{
+			Schedule: result.Schedule, Winner: "islands", Took: took.Std(),
+			Islands: l.round.Islands, Generations: result.Generations, Migrants: result.Migrants,
+		}
+	}
+	l.round = nil
+	l.commit(ledger.Command{Plan: l.scheduler.Conclude(found)})
+}
