@@ -54,15 +54,15 @@ type grid struct {
 	// hungry lists the nodes that should be given more, and idle those with a slot to spare.
 	nodes, hungry, idle []*outlook
 	slots, queued       int
-	// lowest is the lowest priority of any queued attempt.
-	lowest int
+	// These are the lowest and the highest priority of any queued attempt.
+	lowest, highest int
 
 	// all has an outlook for each node of the ledger, as of that roster.
 	all    []outlook
 	roster uint64
-	// times and spare hold the timelines and the takers of one decision.
-	times []float64
-	spare []taker
+	// These are the space for the timelines and the takers of one decision.
+	times  []float64
+	takers []taker
 }
 
 // outlook is what is expected of one node.
@@ -71,9 +71,9 @@ type outlook struct {
 	speed float64
 
 	// These are as of that revision of the node. Idle slots have nothing to do,
-	// queued attempts have not started, and lowest is their lowest priority.
-	revision             uint64
-	idle, queued, lowest int
+	// queued attempts have not started, and their priorities span lowest to highest.
+	revision                      uint64
+	idle, queued, lowest, highest int
 }
 
 func (g *grid) survey(w World) {
@@ -81,7 +81,7 @@ func (g *grid) survey(w World) {
 	if g.Ledger != w.Ledger || g.roster != w.Ledger.Roster || len(g.all) != len(nodes) {
 		g.all = make([]outlook, len(nodes))
 	}
-	g.World, g.roster, g.slots, g.queued, g.lowest = w, w.Ledger.Roster, 0, 0, 0
+	g.World, g.roster, g.slots, g.queued, g.lowest, g.highest = w, w.Ledger.Roster, 0, 0, 0, 0
 	g.nodes, g.hungry, g.idle, g.times = g.nodes[:0], g.hungry[:0], g.idle[:0], g.times[:0]
 	for i, n := range nodes {
 		if !n.Working() || n.CPUs == 0 {
@@ -94,8 +94,10 @@ func (g *grid) survey(w World) {
 		if o.speed = w.Share(n) * float64(n.Speed) / ledger.SpeedUnit; o.speed <= 0 {
 			continue
 		}
-		if o.queued > 0 && (g.queued == 0 || o.lowest < g.lowest) {
-			g.lowest = o.lowest
+		if g.queued == 0 {
+			g.lowest, g.highest = o.lowest, o.highest
+		} else if o.queued > 0 {
+			g.lowest, g.highest = min(g.lowest, o.lowest), max(g.highest, o.highest)
 		}
 		g.nodes, g.slots, g.queued = append(g.nodes, o), g.slots+n.CPUs, g.queued+o.queued
 		if o.idle > 0 {
@@ -111,13 +113,14 @@ func (g *grid) survey(w World) {
 func (o *outlook) count(n *ledger.Node) {
 	*o = outlook{Node: n, revision: n.Revision, idle: n.CPUs}
 	for _, a := range n.Queue {
-		o.idle = max(o.idle-o.width(&a.Needs), 0)
+		o.idle = max(o.idle-o.occupies(a), 0)
 		if a.Started != 0 {
 			continue
 		}
-		if o.queued++; o.queued == 1 || a.Priority < o.lowest {
-			o.lowest = a.Priority
+		if o.queued++; o.queued == 1 {
+			o.lowest, o.highest = a.Priority, a.Priority
 		}
+		o.lowest, o.highest = min(o.lowest, a.Priority), max(o.highest, a.Priority)
 	}
 }
 
@@ -126,7 +129,7 @@ func (o *outlook) count(n *ledger.Node) {
 func (o *outlook) emptyWithin(limit float64, now job.Time) bool {
 	left := mul(limit, float64(o.CPUs))
 	for _, a := range o.Queue {
-		if left -= mul(o.remaining(a, now), float64(o.width(&a.Needs))); left <= 0 {
+		if left -= mul(o.remaining(a, now), float64(o.occupies(a))); left <= 0 {
 			return false
 		}
 	}
@@ -141,6 +144,14 @@ func (o *outlook) width(needs *ledger.Needs) int {
 		width = max(width, (o.CPUs+together-1)/together)
 	}
 	return min(width, o.CPUs)
+}
+
+// occupies is the width of an attempt, which may have been given the whole node.
+func (o *outlook) occupies(a *ledger.Attempt) int {
+	if a.Alone {
+		return o.CPUs
+	}
+	return o.width(&a.Needs)
 }
 
 // remaining returns how much longer an attempt is expected to run on the node.
@@ -179,7 +190,7 @@ func (g *grid) running(o *outlook) timeline {
 	t := g.timeline(o.CPUs)
 	for _, a := range o.Queue {
 		if a.Started != 0 {
-			t.add(o.width(&a.Needs), o.remaining(a, g.Now))
+			t.add(o.occupies(a), o.remaining(a, g.Now))
 		}
 	}
 	return t

@@ -163,7 +163,7 @@ func (b *batch) ready(g *grid, o *outlook) timeline {
 				continue
 			}
 		}
-		t.add(o.width(&a.Needs), o.remaining(a, g.Now))
+		t.add(o.occupies(a), o.remaining(a, g.Now))
 	}
 	return t
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/link"
 	"github.com/sinope-grid/sinope/internal/runqueue"
 )
 
@@ -55,11 +56,11 @@ type attempt struct {
 	outcome ledger.Outcome
 }
 
-func (a *attempt) gated() bool { return a.Offered && !a.granted }
+func (a *attempt) gated() bool { return !a.granted && link.Gated(&a.Attempt, &job.Spec{}) }
 
-func newNode(r *run, link *uplink, p ledger.Profile, failures random) *node {
+func newNode(r *run, site *uplink, p ledger.Profile, failures random) *node {
 	n := &node{
-		Profile: p, run: r, uplink: link, share: 1, failures: failures, linked: true,
+		Profile: p, run: r, uplink: site, share: 1, failures: failures, linked: true,
 		queue: runqueue.New(p.CPUs, p.Mem), attempts: map[ledger.AttemptID]*attempt{},
 	}
 	n.due.do = n.report
