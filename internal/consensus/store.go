@@ -2,16 +2,15 @@ package consensus
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -22,9 +21,6 @@ import (
 
 	"github.com/sinope-grid/sinope/internal/disk"
 )
-
-// errDamaged marks stored state that must not be voted with.
-var errDamaged = errors.New("damaged")
 
 // store holds one replica's log, its votes and its snapshots.
 type store struct {
@@ -60,69 +56,27 @@ func openStore(dir, node string, log *slog.Logger) (*store, error) {
 	return loadStore(dir, node, log)
 }
 
-func loadStore(dir, node string, log *slog.Logger) (s *store, err error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
+func loadStore(dir, node string, log *slog.Logger) (*store, error) {
+	path := filepath.Join(dir, "log.db")
+	if err := cmp.Or(os.MkdirAll(dir, 0o700), asDamage(inspect(path))); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	s = &store{}
-	// bbolt trusts its pages, and panics or faults on a bad one.
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func(opened *store) {
-		if cause := recover(); cause != nil {
-			s, err = nil, fmt.Errorf("%w: %v", errDamaged, cause)
-		} else if err != nil && opened.BoltStore != nil {
-			_ = opened.Close() // the first error says more
-		}
-	}(s)
-
-	s.BoltStore, err = raftboltdb.New(raftboltdb.Options{
-		Path:                    filepath.Join(dir, "log.db"),
+	db, err := raftboltdb.New(raftboltdb.Options{
+		Path:                    path,
 		BoltOptions:             &bbolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType},
 		MsgpackUseNewTimeFormat: true,
 	})
 	if err != nil {
-		return nil, fmt.Errorf("opening the log in %s: %w", dir, err)
+		return nil, fmt.Errorf("opening %s: %w", path, err)
 	}
-	if s.snapshots, err = raft.NewFileSnapshotStoreWithLogger(dir, 1, raftLogger(log)); err != nil {
-		return nil, err
+	s := &store{BoltStore: db}
+	if s.snapshots, err = raft.NewFileSnapshotStoreWithLogger(dir, 1, raftLogger(log)); err == nil {
+		err = cmp.Or(asDamage(s.verify(dir)), s.loadEra(), s.identify(dir, node))
 	}
-	if err := s.verify(); err != nil {
-		if _, unreadable := errors.AsType[*fs.PathError](err); unreadable && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-		return nil, fmt.Errorf("%w: %w", errDamaged, err)
-	}
-	return s, errors.Join(s.loadEra(), s.identify(dir, node))
-}
-
-// verify reads everything, and checks that the log takes up where the snapshot ends.
-func (s *store) verify() error {
-	covered := uint64(0)
-	snapshots, err := s.snapshots.List()
 	if err != nil {
-		return err
+		return nil, errors.Join(err, db.Close())
 	}
-	if len(snapshots) > 0 {
-		covered = snapshots[0].Index
-		_, content, err := s.snapshots.Open(snapshots[0].ID) // checks its CRC
-		if err != nil {
-			return fmt.Errorf("snapshot %s: %w", snapshots[0].ID, err)
-		}
-		_ = content.Close() // only read
-	}
-	first, errFirst := s.FirstIndex()
-	last, errLast := s.LastIndex()
-	if err := errors.Join(errFirst, errLast); err != nil || last == 0 {
-		return err
-	}
-	for index := min(first, covered+1); index <= last; index++ {
-		var entry raft.Log
-		// Installing a snapshot can leave a gap in the entries that it covers.
-		if err := s.GetLog(index, &entry); err != nil && (index > covered || !errors.Is(err, raft.ErrLogNotFound)) {
-			return fmt.Errorf("log entry %d: %w", index, err)
-		}
-	}
-	return nil
+	return s, nil
 }
 
 func (s *store) identify(dir, node string) error {
@@ -166,4 +120,39 @@ func (s *store) GetLog(index uint64, entry *raft.Log) error {
 	}
 	entry.Extensions = nil
 	return nil
+}
+
+// Set keeps a checksum after each term, vote or other value.
+func (s *store) Set(key, value []byte) error { return s.BoltStore.Set(key, seal(key, value)) }
+
+func (s *store) Get(key []byte) ([]byte, error) {
+	sealed, err := s.BoltStore.Get(key)
+	if err != nil {
+		return nil, err
+	}
+	return unseal(key, sealed)
+}
+
+func (s *store) SetUint64(key []byte, n uint64) error {
+	return s.Set(key, binary.BigEndian.AppendUint64(nil, n))
+}
+
+func (s *store) GetUint64(key []byte) (uint64, error) {
+	value, err := s.Get(key)
+	if err != nil {
+		return 0, err
+	}
+	return binary.BigEndian.Uint64(value), nil
+}
+
+func seal(key, value []byte) []byte {
+	return binary.BigEndian.AppendUint32(bytes.Clone(value), crc32.Update(crc32.ChecksumIEEE(key), crc32.IEEETable, value))
+}
+
+func unseal(key, sealed []byte) ([]byte, error) {
+	value := sealed[:max(len(sealed)-crc32.Size, 0)]
+	if !bytes.Equal(seal(key, value), sealed) {
+		return nil, fmt.Errorf("the stored %.20q has the wrong checksum", key)
+	}
+	return value, nil
 }
