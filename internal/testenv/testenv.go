@@ -3,6 +3,7 @@
 package testenv
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -45,6 +46,14 @@ func Program(t testing.TB, name string) string {
 		missing(t, err)
 	}
 	return path
+}
+
+// AsRoot runs a command that needs root's rights.
+func AsRoot(t testing.TB, name string, args ...string) {
+	t.Helper()
+	if out, err := exec.Command(name, args...).CombinedOutput(); err != nil {
+		missing(t, fmt.Errorf("%s needs root: %w: %s", name, err, out))
+	}
 }
 
 // Eventually waits until holds is true, and fails the test after a minute.
