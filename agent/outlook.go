@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -23,7 +24,7 @@ const (
 	trustedSample = 3
 )
 
-func seconds(d job.Duration) float64 { return d.Std().Seconds() }
+func seconds(d job.Duration) float64 { return float64(d) / float64(time.Second) }
 
 // mul multiplies and rounds. Some architectures would otherwise fuse the product
 // with a later sum, and a simulation would differ between machines.
@@ -57,9 +58,8 @@ type grid struct {
 	// These are the lowest and the highest priority of any queued attempt.
 	lowest, highest int
 
-	// all has an outlook for each node of the ledger, as of that roster.
-	all    []outlook
-	roster uint64
+	// all has an outlook for each node of the ledger.
+	all []outlook
 	// These are the space for the timelines and the takers of one decision.
 	times  []float64
 	takers []taker
@@ -68,50 +68,66 @@ type grid struct {
 // outlook is what is expected of one node.
 type outlook struct {
 	*ledger.Node
+	// speed is what other programs leave of the node's own.
 	speed float64
+	// busyUntil is a time before which the node will not be empty, by a wide margin.
+	busyUntil job.Time
 
-	// These are as of that revision of the node. Idle slots have nothing to do,
-	// queued attempts have not started, and their priorities span lowest to highest.
-	revision                      uint64
-	idle, queued, lowest, highest int
+	// The rest is as of that revision of the node. Slots is 0 unless it takes
+	// work, and idle ones have nothing to do. Queued attempts have not started,
+	// and their priorities span lowest to highest.
+	revision            uint64
+	ownSpeed            float64
+	slots, idle, queued int
+	lowest, highest     int
 }
 
 func (g *grid) survey(w World) {
 	nodes := w.Ledger.Nodes()
-	if g.Ledger != w.Ledger || g.roster != w.Ledger.Roster || len(g.all) != len(nodes) {
+	if len(g.all) != len(nodes) {
 		g.all = make([]outlook, len(nodes))
 	}
-	g.World, g.roster, g.slots, g.queued, g.lowest, g.highest = w, w.Ledger.Roster, 0, 0, 0, 0
+	g.World, g.slots, g.queued, g.lowest, g.highest = w, 0, 0, 0, 0
 	g.nodes, g.hungry, g.idle, g.times = g.nodes[:0], g.hungry[:0], g.idle[:0], g.times[:0]
 	for i, n := range nodes {
-		if !n.Working() || n.CPUs == 0 {
-			continue
-		}
 		o := &g.all[i]
 		if o.Node != n || o.revision != n.Revision {
 			o.count(n)
 		}
-		if o.speed = w.Share(n) * float64(n.Speed) / ledger.SpeedUnit; o.speed <= 0 {
+		if o.slots == 0 {
 			continue
 		}
-		if g.queued == 0 {
-			g.lowest, g.highest = o.lowest, o.highest
-		} else if o.queued > 0 {
-			g.lowest, g.highest = min(g.lowest, o.lowest), max(g.highest, o.highest)
+		if speed := w.Share(n) * o.ownSpeed; speed != o.speed {
+			o.speed, o.busyUntil = speed, 0
 		}
-		g.nodes, g.slots, g.queued = append(g.nodes, o), g.slots+n.CPUs, g.queued+o.queued
-		if o.idle > 0 {
-			g.idle = append(g.idle, o)
-		}
-		// Some slot has no next task, or little work in hand.
-		if o.idle > 0 || o.queued < o.CPUs || o.queued < ledger.MaxQueue/2 && o.emptyWithin(lowWater, w.Now) {
-			g.hungry = append(g.hungry, o)
+		if o.speed > 0 {
+			g.add(o)
 		}
 	}
 }
 
+func (g *grid) add(o *outlook) {
+	if g.queued == 0 {
+		g.lowest, g.highest = o.lowest, o.highest
+	} else if o.queued > 0 {
+		g.lowest, g.highest = min(g.lowest, o.lowest), max(g.highest, o.highest)
+	}
+	g.nodes, g.slots, g.queued = append(g.nodes, o), g.slots+o.slots, g.queued+o.queued
+	if o.idle > 0 {
+		g.idle = append(g.idle, o)
+	}
+	// Some slot has no next task, or little work in hand.
+	if o.idle > 0 || o.queued < o.slots || o.queued < ledger.MaxQueue/2 && o.emptyWithin(lowWater, g.Now) {
+		g.hungry = append(g.hungry, o)
+	}
+}
+
 func (o *outlook) count(n *ledger.Node) {
-	*o = outlook{Node: n, revision: n.Revision, idle: n.CPUs}
+	*o = outlook{Node: n, revision: n.Revision, ownSpeed: float64(n.Speed) / ledger.SpeedUnit}
+	if !n.Working() {
+		return
+	}
+	o.slots, o.idle = n.CPUs, n.CPUs
 	for _, a := range n.Queue {
 		o.idle = max(o.idle-o.occupies(a), 0)
 		if a.Started != 0 {
@@ -127,13 +143,26 @@ func (o *outlook) count(n *ledger.Node) {
 // emptyWithin reports whether the node would get through all it has in that
 // time, with its slots in balance.
 func (o *outlook) emptyWithin(limit float64, now job.Time) bool {
-	left := mul(limit, float64(o.CPUs))
+	if seconds(o.busyUntil.Sub(now)) > limit {
+		return false
+	}
+	backlog := 0.0
 	for _, a := range o.Queue {
-		if left -= mul(o.remaining(a, now), float64(o.occupies(a))); left <= 0 {
+		if backlog += o.remaining(a, now) * float64(o.occupies(a)) / float64(o.slots); backlog >= limit {
+			o.busyUntil = now.Add(duration(backlog / 2))
 			return false
 		}
 	}
 	return true
+}
+
+// byPriority returns the node's attempts in the order in which it starts them,
+// but for the turns that jobs take.
+func (o *outlook) byPriority() []*ledger.Attempt {
+	if o.lowest == o.highest {
+		return o.Queue
+	}
+	return slices.SortedStableFunc(slices.Values(o.Queue), func(a, b *ledger.Attempt) int { return cmp.Compare(b.Priority, a.Priority) })
 }
 
 // width returns the slots that a task keeps others from, by its CPUs or its memory.
@@ -187,7 +216,7 @@ func (t timeline) add(width int, length float64) float64 {
 
 // running returns a node's timeline with only its started attempts.
 func (g *grid) running(o *outlook) timeline {
-	t := g.timeline(o.CPUs)
+	t := g.timeline(o.slots)
 	for _, a := range o.Queue {
 		if a.Started != 0 {
 			t.add(o.occupies(a), o.remaining(a, g.Now))

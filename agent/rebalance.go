@@ -90,7 +90,7 @@ func (s *Scheduler) rebalance(g *grid) (d Decision) {
 func (g *grid) dry() []taker {
 	g.takers = g.takers[:0]
 	for _, o := range g.hungry {
-		if o.idle == 0 && (o.queued > 0 || !o.emptyWithin(float64(o.CPUs)*lowWater, g.Now)) {
+		if o.idle == 0 && (o.queued > 0 || !o.emptyWithin(float64(o.slots)*lowWater, g.Now)) {
 			continue
 		}
 		free := g.running(o)
@@ -159,7 +159,7 @@ func (s *Scheduler) donors(g *grid, priority int, speed float64) (donors []*dono
 			continue
 		}
 		from, free := donor{outlook: o}, g.running(o)
-		for _, a := range o.Queue {
+		for _, a := range o.byPriority() {
 			if a.Started != 0 || a.Priority < priority {
 				continue
 			}

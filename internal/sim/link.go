@@ -67,6 +67,10 @@ func (l *leader) admit(n *node, join *ledger.Join, holding []ledger.AttemptID) {
 	}
 	if known == nil || !known.Live() || known.Boot != join.Profile.Boot {
 		l.commit(ledger.Command{Join: join})
+		for _, held := range join.Held {
+			// What the node brings back may reopen a task that had failed.
+			l.run.oldest = min(l.run.oldest, int(held.Attempt.Job)-1)
+		}
 	}
 	l.hearLoad(n)
 	l.feed(n)

@@ -41,7 +41,7 @@ func start(t failer, text string, seed uint64) *run {
 func watch(t failer, r *run, check func()) {
 	t.Helper()
 	for events := 0; !r.over(); events++ {
-		if !r.step() || events == 500_000 {
+		if !r.step() || events == 200_000 {
 			t.Fatalf("job %d is stuck after %d events and %v", r.oldest+1, events, r.now.Sub(epoch))
 		}
 		check()

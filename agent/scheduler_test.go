@@ -1,0 +1,392 @@
+package agent
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/ga"
+	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/rows"
+)
+
+const (
+	millisecond = job.Duration(time.Millisecond)
+	second      = job.Duration(time.Second)
+	minute      = job.Duration(time.Minute)
+)
+
+// bench is a scheduler with a real ledger, whose nodes do what a test says.
+type bench struct {
+	*Scheduler
+	t      *testing.T
+	ledger *ledger.Ledger
+	now    job.Time
+	shares map[string]float64
+	tables map[ledger.JobID]*rows.Table
+}
+
+func machine(id string, slots, speed int, labels ...string) ledger.Profile {
+	return ledger.Profile{
+		ID: id, Name: id, CPUs: slots, Mem: job.Size(slots) << 30, Speed: speed * ledger.SpeedUnit,
+		Labels: labels, Roles: ledger.Roles{Executor: true},
+	}
+}
+
+func newBench(t *testing.T, cfg Config, nodes ...ledger.Profile) *bench {
+	b := &bench{Scheduler: NewScheduler(cfg), t: t, ledger: ledger.New(), now: 1e6, shares: map[string]float64{}, tables: map[ledger.JobID]*rows.Table{}}
+	for _, p := range nodes {
+		b.join(p)
+	}
+	return b
+}
+
+func (b *bench) join(p ledger.Profile) {
+	b.shares[p.ID] = 1
+	b.apply(ledger.Command{Join: &ledger.Join{Profile: p}})
+}
+
+func (b *bench) apply(c ledger.Command) ledger.Effect {
+	b.t.Helper()
+	c.Time = b.now
+	effect := b.ledger.Apply(c)
+	if effect.Err != nil || c.Plan != nil && effect.Count != len(c.Plan.Placements) {
+		b.t.Fatalf("the ledger took %d of %+v: %v", effect.Count, c.Plan, effect.Err)
+	}
+	return effect
+}
+
+func (b *bench) submit(tasks int, spec job.Spec, varied ...job.Row) ledger.JobID {
+	c := &ledger.Submit{Key: fmt.Sprint(b.ledger.LastJob), Total: tasks, Spec: spec, Varied: varied != nil}
+	id := b.apply(ledger.Command{Submit: c}).Job
+	b.tables[id], _ = rows.NewTable(c, func(yield func(job.Row, error) bool) {
+		for _, row := range varied {
+			yield(row, nil)
+		}
+	})
+	return id
+}
+
+// decide takes one step, and commits its plan.
+func (b *bench) decide() Decision {
+	b.t.Helper()
+	d := b.Decide(World{
+		Now: b.now, Ledger: b.ledger, Agents: 2,
+		Share: func(n *ledger.Node) float64 { return b.shares[n.ID] },
+		Table: func(j *ledger.Job) *rows.Table { return b.tables[j.ID] },
+	})
+	if d.Plan != nil {
+		b.apply(ledger.Command{Plan: d.Plan})
+	}
+	return d
+}
+
+// settle decides until there is nothing to commit. Its rounds keep their seeds.
+func (b *bench) settle() Decision {
+	b.t.Helper()
+	for {
+		switch d := b.decide(); {
+		case d.Round != nil:
+			b.apply(ledger.Command{Plan: b.Conclude(Search{})})
+		case d.Plan == nil:
+			return d
+		}
+	}
+}
+
+// put queues a job on one node, and starts as much of it as has slots.
+func (b *bench) put(node string, tasks int, spec job.Spec) {
+	id, plan := b.submit(tasks, spec), &ledger.Plan{}
+	for task := range tasks {
+		needs := rows.NeedsOf(&b.ledger.Job(id).Submit, job.Row{})
+		plan.Placements = append(plan.Placements, ledger.Placement{Job: id, Task: task + 1, Node: node, Needs: needs})
+	}
+	b.apply(ledger.Command{Plan: plan})
+	b.start(node)
+}
+
+func (b *bench) start(node string) {
+	n, report := b.ledger.Node(node), &ledger.Report{Node: node}
+	for _, a := range n.Queue[:min(n.CPUs, len(n.Queue))] {
+		report.Starts = append(report.Starts, ledger.Start{Attempt: a.ID, Time: b.now})
+	}
+	b.apply(ledger.Command{Report: report})
+}
+
+func (b *bench) finish(node string, reason string) {
+	a := b.ledger.Node(node).Queue[0]
+	outcome := ledger.Outcome{Attempt: a.ID, Started: a.Started, Finished: b.now, Reason: reason}
+	b.apply(ledger.Command{Report: &ledger.Report{Node: node, Outcomes: []ledger.Outcome{outcome}}})
+}
+
+func (b *bench) handBack(recalls []Recall) {
+	for _, r := range recalls {
+		b.apply(ledger.Command{Report: &ledger.Report{Node: r.Node, Returned: r.Attempts}})
+	}
+}
+
+type spread map[string]int
+
+// expect checks how many attempts of a job each node has.
+func (b *bench) expect(id ledger.JobID, want spread) {
+	b.t.Helper()
+	got := spread{}
+	for _, n := range b.ledger.Nodes() {
+		for _, a := range n.Queue {
+			if a.Job == id {
+				got[n.ID]++
+			}
+		}
+	}
+	if !maps.Equal(got, want) {
+		b.t.Errorf("job %d is spread as %v, not %v", id, got, want)
+	}
+}
+
+func TestPlacement(t *testing.T) {
+	for name, c := range map[string]struct {
+		spec   job.Spec
+		shares map[string]float64
+		want   spread
+	}{
+		"by speed and slots":       {job.Spec{}, nil, spread{"fast": 8, "wide": 4}},
+		"min-min":                  {job.Spec{Policy: job.PolicyMinMin}, nil, spread{"fast": 8, "wide": 4}},
+		"fcfs fills free slots":    {job.Spec{Policy: job.PolicyFCFS}, nil, spread{"fast": 1, "wide": 2}},
+		"round-robin":              {job.Spec{Policy: job.PolicyRoundRobin}, nil, spread{"fast": 4, "wide": 8}},
+		"cpu":                      {job.Spec{Policy: job.PolicyCPU}, nil, spread{"fast": 4, "wide": 8}},
+		"background load":          {job.Spec{}, map[string]float64{"fast": 0.25}, spread{"fast": 4, "wide": 8}},
+		"an unreachable node":      {job.Spec{}, map[string]float64{"fast": 0}, spread{"wide": 12}},
+		"CPUs":                     {job.Spec{CPUs: 2}, nil, spread{"wide": 12}},
+		"memory":                   {job.Spec{Mem: 2 << 30}, nil, spread{"wide": 12}},
+		"a label":                  {job.Spec{Require: []string{"gpu=yes"}}, nil, spread{"fast": 12}},
+		"too large for every node": {job.Spec{CPUs: 3}, nil, spread{}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t, Config{}, machine("fast", 1, 4, "gpu=yes"), machine("wide", 2, 1))
+			maps.Copy(b.shares, c.shares)
+			c.spec.Estimate = minute
+			id := b.submit(12, c.spec)
+			b.settle()
+			b.expect(id, c.want)
+		})
+	}
+}
+
+func TestALargeGridIsUsedAsEachPolicyWould(t *testing.T) {
+	for policy, want := range map[job.Policy]string{job.PolicyGA: "n299", job.PolicyFCFS: "n1", job.PolicyCPU: "n1"} {
+		b := newBench(t, Config{})
+		for i := range 300 {
+			b.join(machine(fmt.Sprint("n", i), 1, i+1))
+		}
+		b.put("n0", 1, job.Spec{Estimate: minute})
+		id := b.submit(1, job.Spec{Policy: policy})
+		b.settle()
+		b.expect(id, spread{want: 1})
+	}
+}
+
+func TestATaskThatFitsNowhereWaitsAndBlocksNothing(t *testing.T) {
+	b := newBench(t, Config{}, machine("small", 1, 1))
+	id := b.submit(3, job.Spec{}, job.Row{CPUs: 4}, job.Row{}, job.Row{})
+	b.settle()
+	b.expect(id, spread{"small": 2})
+	b.join(machine("large", 4, 1))
+	b.shares["small"] = 0
+	b.settle()
+	b.expect(id, spread{"small": 2, "large": 1})
+}
+
+func TestAFailedTaskGoesToAnotherNode(t *testing.T) {
+	b := newBench(t, Config{}, machine("fast", 1, 8), machine("slow", 1, 1))
+	b.put("fast", 1, job.Spec{})
+	b.finish("fast", "exit code 1")
+	b.settle()
+	b.expect(1, spread{"slow": 1})
+}
+
+func TestABatchClosesWhenFullOrOldOrASlotIdles(t *testing.T) {
+	for name, c := range map[string]struct {
+		busy          bool
+		tasks, placed int
+		after         job.Duration
+	}{
+		"waits for more": {true, 3, 0, 999 * millisecond},
+		"old":            {true, 3, 3, second},
+		"full":           {true, 25, 10, 0},
+		"a slot idles":   {false, 3, 3, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t, Config{BatchSize: 10, BatchWait: time.Second}, machine("a", 1, 1))
+			if c.busy {
+				b.put("a", 1, job.Spec{Estimate: minute})
+			}
+			id, closes := b.submit(c.tasks, job.Spec{Estimate: minute}), b.now.Add(second)
+			b.now = b.now.Add(c.after)
+			d := b.settle()
+			if placed := b.ledger.Job(id).Placed(); placed != c.placed || placed == 0 && d.Wake != closes {
+				t.Errorf("%d tasks are placed, and the wake is at %d", placed, d.Wake)
+			}
+		})
+	}
+}
+
+func TestWhatEntersABatch(t *testing.T) {
+	for name, c := range map[string]struct {
+		second job.Spec
+		want   [2]int
+	}{
+		"equal jobs share it":   {job.Spec{}, [2]int{5, 5}},
+		"priority goes first":   {job.Spec{Priority: 1}, [2]int{0, 10}},
+		"it has but one policy": {job.Spec{Policy: job.PolicyMinMin}, [2]int{10, 0}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t, Config{BatchSize: 10}, machine("a", 1, 1))
+			b.submit(100, job.Spec{})
+			b.submit(100, c.second)
+			b.decide()
+			if got := [2]int{b.ledger.Job(1).Placed(), b.ledger.Job(2).Placed()}; got != c.want {
+				t.Errorf("placed %v, not %v", got, c.want)
+			}
+		})
+	}
+}
+
+func TestDeadlinesOrderAQueue(t *testing.T) {
+	b := newBench(t, Config{}, machine("a", 1, 1))
+	due := func(d job.Duration) job.Row { return job.Row{Deadline: b.now.Add(d)} }
+	b.submit(4, job.Spec{Estimate: minute}, job.Row{}, due(60*minute), due(150*second), due(90*second))
+	b.settle()
+	var order, urgent []int
+	for _, a := range b.ledger.Node("a").Queue {
+		if order = append(order, a.Task); a.Urgent {
+			urgent = append(urgent, a.Task)
+		}
+	}
+	if !slices.Equal(order[:2], []int{4, 3}) || !slices.Equal(urgent, []int{4, 3}) {
+		t.Errorf("the order is %v, and the urgent tasks are %v", order, urgent)
+	}
+}
+
+func TestANewJobIsOfferedToEveryCrowdedNode(t *testing.T) {
+	b := newBench(t, Config{}, machine("a", 1, 1), machine("b", 1, 1))
+	b.put("a", 10, job.Spec{Estimate: minute})
+	b.put("b", 10, job.Spec{Estimate: minute})
+	id := b.submit(1, job.Spec{})
+	b.now = b.now.Add(second)
+	b.settle()
+	b.expect(id, spread{"a": 1, "b": 1})
+}
+
+func TestARoundsBudgetFollowsItsWork(t *testing.T) {
+	for estimate, want := range map[job.Duration]time.Duration{millisecond: 0, second: 400 * time.Millisecond, minute: 2 * time.Second} {
+		b := newBench(t, Config{}, machine("a", 1, 1), machine("b", 1, 1))
+		id := b.submit(40, job.Spec{Estimate: estimate})
+		r := b.decide().Round
+		switch {
+		case want == 0 && r == nil:
+			b.expect(id, spread{"a": 20, "b": 20})
+		case r == nil || r.Budget != want || r.Islands != 2:
+			t.Errorf("tasks of %v get the round %+v, not one of %v", estimate, r, want)
+		default:
+			b.expect(id, spread{"a": 1, "b": 1}) // no slot waits for the search
+		}
+	}
+}
+
+func TestWhatCutsARound(t *testing.T) {
+	for name, c := range map[string]struct {
+		event func(*bench)
+		cut   bool
+	}{
+		"a start":      {func(b *bench) { b.start("a") }, false},
+		"an idle slot": {func(b *bench) { b.start("a"); b.finish("a", "") }, true},
+		"a new job":    {func(b *bench) { b.submit(1, job.Spec{}) }, true},
+		"a new node":   {func(b *bench) { b.join(machine("c", 1, 1)) }, true},
+	} {
+		b := newBench(t, Config{}, machine("a", 1, 1), machine("b", 1, 1))
+		b.submit(40, job.Spec{Estimate: minute})
+		b.decide()
+		if c.event(b); b.decide().Cut != c.cut {
+			t.Errorf("after %s, cut should be %v", name, c.cut)
+		}
+	}
+}
+
+func TestASearchThatLosesToTheSeedsIsDropped(t *testing.T) {
+	b := newBench(t, Config{}, machine("a", 1, 1), machine("b", 1, 1))
+	id := b.submit(40, job.Spec{Estimate: minute})
+	p := b.decide().Round.Problem
+	genes := make([]ga.Gene, p.Tasks)
+	for task := range genes {
+		genes[task].Task = task
+	}
+	lopsided, err := p.Evaluate(genes)
+	if err != nil {
+		t.Fatal(err)
+	}
+	b.apply(ledger.Command{Plan: b.Conclude(Search{Schedule: lopsided, Islands: 1, Winner: "a"})})
+	b.expect(id, spread{"a": 20, "b": 20})
+}
+
+func TestRebalancing(t *testing.T) {
+	long := job.Spec{Estimate: minute}
+	for name, c := range map[string]struct {
+		cfg          Config
+		speed        int // of the node with the queue
+		spec         job.Spec
+		other, moved int
+	}{
+		"an idle node takes half":        {Config{}, 1, long, 0, 4},
+		"with no estimates too":          {Config{}, 1, job.Spec{}, 0, 4},
+		"a slow one takes less":          {Config{}, 3, long, 0, 2},
+		"or none, if it would end later": {Config{}, 10, long, 0, 0},
+		"a busy node takes none":         {Config{}, 1, long, 3, 0},
+		"but for those that outrank its": {Config{}, 1, job.Spec{Estimate: minute, Priority: 1}, 3, 3},
+		"a task stays where it must run": {Config{}, 1, job.Spec{Require: []string{"node=a"}}, 0, 0},
+		"nothing moves if it is off":     {Config{NoRebalance: true}, 1, long, 0, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t, c.cfg, machine("a", 1, c.speed), machine("b", 1, 1))
+			b.put("a", 8, c.spec)
+			if c.other > 0 {
+				b.put("b", c.other, long)
+			}
+			b.handBack(b.settle().Recalls)
+			if again := b.settle().Recalls; again != nil {
+				t.Errorf("a second look recalls %v", again)
+			}
+			want := spread{"a": 8 - c.moved, "b": c.moved}
+			maps.DeleteFunc(want, func(_ string, n int) bool { return n == 0 })
+			b.expect(1, want)
+		})
+	}
+}
+
+func TestAnOverrunMakesAMoveWorthwhile(t *testing.T) {
+	b := newBench(t, Config{}, machine("fast", 1, 4), machine("slow", 1, 1))
+	b.put("fast", 2, job.Spec{Estimate: minute})
+	began, d := b.now, b.settle()
+	for d.Recalls == nil && d.Wake > b.now && b.now.Sub(began) < 10*minute {
+		b.now = d.Wake
+		d = b.settle()
+	}
+	// From 60 s on, the overrun is as long as the 45 s that the slow node loses.
+	if took := b.now.Sub(began); d.Recalls == nil || took < minute || took > 80*second {
+		t.Errorf("after %v the recalls are %v", took, d.Recalls)
+	}
+}
+
+func TestANodeThatIgnoresARecallIsLeftAloneAWhile(t *testing.T) {
+	b := newBench(t, Config{}, machine("a", 1, 1), machine("b", 1, 1))
+	b.put("a", 8, job.Spec{Estimate: minute})
+	for step, want := range []bool{true, false, true} {
+		d := b.settle()
+		if got := d.Recalls != nil; got != want {
+			t.Fatalf("step %d recalls %v", step, d.Recalls)
+		}
+		b.now = d.Wake
+	}
+}
