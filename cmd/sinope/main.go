@@ -40,6 +40,7 @@ func newRootCommand() *cobra.Command {
 	group("Act:", newCancelCommand(), newRetryCommand(), newForgetCommand())
 	group("Keep a grid:", newNodeCommand(), newTokenCommand(), newDrainCommand(), newUndrainCommand(), newRemoveCommand(), newRecoverCommand())
 	group("Without a grid:", newPlanCommand(), newImageCommand(), newVersionCommand())
+	group("Inject faults:", newChaosCommand(), newChaosTaskCommand())
 	root.SetFlagErrorFunc(explainFlagError)
 	return root
 }

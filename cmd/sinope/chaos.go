@@ -1,0 +1,136 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/chaos"
+)
+
+type chaosOptions struct {
+	chaos.Options
+	asJSON bool
+	// reported counts the runs so far, and failed holds the seeds of those with a violation.
+	reported int
+	failed   []string
+}
+
+func newChaosCommand() *cobra.Command {
+	o := chaosOptions{Options: chaos.Options{Seed: 1, Runs: 1, Parallel: 2}}
+	cmd := &cobra.Command{
+		Use:   "chaos SCENARIO",
+		Short: "Inject faults into real nodes, and check the grid's promises",
+		Long: `Start nodes on loopback, run jobs on them, inject the faults of a scenario, and
+check that the grid kept its promises. SCENARIO is a YAML or JSON file, or the
+word random. The exit code is 1 after a violation.`,
+		Example: `  sinope chaos testdata/chaos/site-loss.yaml
+  sinope chaos random --runs 100 --parallel 4 --keep logs`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return fmt.Errorf("chaos needs a scenario's file, or the word random; use %s", cmd.UseLine())
+			}
+			return argCount(1, 1)(cmd, args)
+		},
+		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, args[0]) },
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.Var(parsed(&o.Seed, func(text string) (uint64, error) { return strconv.ParseUint(text, 10, 63) }), "seed", "begin with the seed `N` (default 1)")
+	flags.Var(parsed(&o.Runs, parsePositive), "runs", "run from `N` seeds in a row (default 1)")
+	flags.Var(parsed(&o.Parallel, parsePositive), "parallel", "have `N` runs side by side (default 2)")
+	flags.BoolVar(&o.Baseline, "baseline", true, "compare with a run without faults")
+	flags.StringVar(&o.Keep, "keep", "", "keep each run's logs and record in `DIR`")
+	addJSONFlag(cmd, &o.asJSON)
+	return cmd
+}
+
+func newChaosTaskCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: chaos.TaskCommand, Hidden: true, DisableFlagParsing: true,
+		RunE: func(_ *cobra.Command, args []string) error { return chaos.Task(args) },
+	}
+}
+
+func (o *chaosOptions) run(cmd *cobra.Command, name string) (err error) {
+	scenario := chaos.RandomScenario()
+	if name != scenario.Name {
+		if scenario, err = chaos.ReadScenario(name); err != nil {
+			return badInput(err)
+		}
+	}
+	if o.Keep != "" {
+		if err := os.MkdirAll(o.Keep, 0o777); err != nil {
+			return badInputf("--keep: %w; give a directory that you can write to", err)
+		}
+	}
+	if o.Program, err = os.Executable(); err != nil {
+		return err
+	}
+	ctx, stop := interruptible(cmd.Context())
+	defer stop()
+	err = chaos.Series(ctx, scenario, o.Options, func(report chaos.Report) error { return o.print(cmd, report) })
+	switch {
+	case ctx.Err() != nil:
+		return errInterrupted
+	case err != nil:
+		return err
+	case len(o.failed) > 0:
+		return fmt.Errorf("%d of %s had a violation; repeat one with --keep DIR and --seed %s",
+			len(o.failed), counted(o.reported, "run"), strings.Join(o.failed, ", "))
+	}
+	cmd.PrintErrf("No violation in %s.\n", counted(o.reported, "run"))
+	return nil
+}
+
+func (o *chaosOptions) print(cmd *cobra.Command, report chaos.Report) error {
+	if o.reported++; len(report.Violations) > 0 {
+		o.failed = append(o.failed, fmt.Sprint(report.Seed))
+	}
+	if o.asJSON {
+		return jsonEncoder(cmd.OutOrStdout()).Encode(report)
+	}
+	out := bufio.NewWriter(cmd.OutOrStdout())
+	if o.Runs == 1 || len(report.Violations) > 0 {
+		faults := table[chaos.FaultReport]{out: out, columns: faultColumns(), room: screenWidth(cmd.OutOrStdout())}
+		for _, f := range report.Faults {
+			faults.add(f)
+		}
+		faults.flush()
+	}
+	against := ""
+	if report.FaultFree > 0 {
+		against = fmt.Sprintf(" (%s without faults)", tenths(report.FaultFree))
+	}
+	fmt.Fprintf(out, "%s, seed %d: %s, recovery %s, makespan %s%s, %s (%s) for %s, machine stalled %s of %s\n",
+		printable(report.Scenario), report.Seed, counted(len(report.Faults), "fault"), tenths(report.Recovery), tenths(report.Makespan), against,
+		counted(report.Repeated, "repeat"), tenths(report.RepeatedTime), counted(report.Tasks, "task"), tenths(report.Stalled), tenths(report.Took))
+	for _, v := range report.Violations {
+		fmt.Fprintf(out, "  VIOLATION %s: %s\n", v.Check, printable(v.Detail))
+	}
+	return out.Flush()
+}
+
+func tenths(d job.Duration) string { return fmt.Sprintf("%.1fs", d.Std().Seconds()) }
+
+func faultColumns() []column[chaos.FaultReport] {
+	return []column[chaos.FaultReport]{
+		{"AT", numberColumn, func(f chaos.FaultReport) string { return tenths(f.At) }},
+		{"FAULT", plainColumn, func(f chaos.FaultReport) string { return string(f.Do) }},
+		{"NODES", looseColumn, func(f chaos.FaultReport) string { return strings.Join(f.Nodes, ",") }},
+		{"FOR", numberColumn, func(f chaos.FaultReport) string { return tenths(f.For) }},
+		{"EFFECTS", numberColumn, func(f chaos.FaultReport) string { return withCommas(f.Effects) }},
+		{"LEADERLESS", numberColumn, func(f chaos.FaultReport) string { return tenths(f.Leaderless) }},
+		{"RECOVERY", numberColumn, func(f chaos.FaultReport) string {
+			if f.Recovery == nil {
+				return "-"
+			}
+			return tenths(*f.Recovery)
+		}},
+	}
+}

@@ -1,0 +1,134 @@
+package chaos
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"slices"
+	"time"
+)
+
+// dice makes all of a run's choices that its seed decides.
+type dice struct{ *rand.Rand }
+
+func newDice(seed uint64, stream int) dice { return dice{rand.New(rand.NewPCG(seed, uint64(stream)))} }
+
+// between draws milliseconds.
+func (d dice) between(least, most int) time.Duration {
+	return time.Duration(least+d.IntN(most-least+1)) * time.Millisecond
+}
+
+func pick[T any](d dice, from ...T) T { return from[d.IntN(len(from))] }
+
+// draw returns the scenario with its random faults in the timeline. They come in
+// three lanes that overlap freely: processes, the network, and single machines.
+//
+// All of them end, and they stay within what the promises cover: stored data is
+// destroyed on one node at most, and tasks go wrong on a minority of nodes.
+func (s Scenario) draw(seed uint64) Scenario {
+	d := drawing{dice: newDice(seed, 0), s: &s, mayDestroy: s.Nodes >= 3, spoilable: min((s.Nodes-1)/2, 2)}
+	d.unspoilt = d.Perm(s.Nodes)
+	lanes := []func() Fault{d.process, d.machine}
+	if s.Nodes > 1 {
+		lanes = append(lanes, d.network)
+	}
+	var drawn []Fault
+	for _, next := range lanes {
+		for at := d.between(200, 2500); at < s.Random-time.Second; {
+			f := next()
+			f.At, f.For = at, min(f.For, s.Random-at)
+			drawn = append(drawn, f)
+			at += f.For + d.between(500, 3000)
+		}
+	}
+	slices.SortStableFunc(drawn, func(a, b Fault) int { return cmp.Compare(a.At, b.At) })
+	s.Faults = slices.Concat(s.Faults, drawn)
+	return s
+}
+
+type drawing struct {
+	dice
+	s          *Scenario
+	mayDestroy bool
+	// spoilable counts the nodes on which tasks may still go wrong, which are
+	// taken from unspoilt.
+	spoilable int
+	unspoilt  []int
+}
+
+func (d *drawing) node() []string { return []string{nodeName(d.IntN(d.s.Nodes))} }
+
+// some picks nodes that leave out at least one, if there are several.
+func (d *drawing) some() []string {
+	switch choice := d.IntN(6); {
+	case choice < 2:
+		return []string{theLeader}
+	case choice == 2 && d.s.Sites > 1:
+		return []string{d.s.siteOf(d.IntN(d.s.Nodes))}
+	case choice == 3 && d.s.Nodes > 3:
+		return append(d.node(), theLeader)
+	}
+	return d.node()
+}
+
+// length is as often over a lease as it is under one.
+func (d *drawing) length() time.Duration {
+	return pick(d.dice, d.between(300, 2000), d.between(2000, 5000), d.between(5500, 8000), d.between(5500, 8000))
+}
+
+func (d *drawing) process() Fault {
+	if d.mayDestroy && d.IntN(3) == 0 {
+		d.mayDestroy = false
+		f := Fault{Do: pick(d.dice, Wipe, DamageLog, DamageSnapshot, DamageBlobs), Nodes: []string{pick(d.dice, theLeader, aFollower)}}
+		if !f.Do.instant() {
+			f.For = d.between(100, 3000)
+		}
+		return f
+	}
+	f := Fault{Do: pick(d.dice, Kill, Kill, Pause), Nodes: d.some(), For: d.length()}
+	if d.IntN(5) == 0 {
+		f.Nodes, f.For = []string{everyone}, f.For/2
+	}
+	// A node that moves must be able to find one that did not, or be given a hint.
+	f.Move = f.Do == Kill && d.IntN(3) == 0
+	return f
+}
+
+func (d *drawing) network() Fault {
+	f := Fault{Do: pick(d.dice, Partition, Partition, OneWay, OneWay, Bridge, Flap, Delay, Loss, NoUDP), Nodes: d.some(), For: d.length()}
+	switch f.Do {
+	case OneWay:
+		f.Inward = d.IntN(2) == 0
+	case Bridge:
+		if f.Nodes = []string{theLeader}; d.s.Nodes < 3 {
+			f.Do = Partition
+		}
+	case Flap:
+		f.By = d.between(200, 1500)
+	case Delay:
+		f.By = d.between(20, 300)
+	case Loss:
+		f.Rate = float64(5+d.IntN(26)) / 100
+	}
+	if !f.Do.cuts() && d.IntN(2) == 0 {
+		f.Nodes = []string{everyone}
+	}
+	return f
+}
+
+func (d *drawing) machine() Fault {
+	if d.spoilable > 0 && d.IntN(2) == 0 {
+		spoilers := []Kind{Fail, Hang, Crawl, DiskFull, DiskFull}
+		if d.s.Check || d.s.Verify > 1 {
+			spoilers = append(spoilers, Wrong, Wrong)
+		}
+		d.spoilable--
+		return Fault{Do: pick(d.dice, spoilers...), Nodes: []string{nodeName(d.unspoilt[d.spoilable])}, For: d.between(1000, 4000)}
+	}
+	switch d.IntN(3) {
+	case 0:
+		return Fault{Do: DiskSlow, Nodes: d.some(), By: d.between(50, 700), For: d.between(1000, 4000)}
+	case 1:
+		return Fault{Do: Skew, Nodes: d.some(), By: pick(d.dice, 10*time.Minute, -10*time.Minute, time.Hour), For: d.length()}
+	}
+	return Fault{Do: Compact, Nodes: []string{theLeader}}
+}

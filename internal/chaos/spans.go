@@ -1,0 +1,46 @@
+package chaos
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// span is a stretch of a run's time.
+type span struct{ Began, Ended time.Duration }
+
+func (s span) length() time.Duration { return max(s.Ended-s.Began, 0) }
+
+func (s span) within(other span) span {
+	return span{max(s.Began, other.Began), min(s.Ended, other.Ended)}
+}
+
+func (s span) holds(other span) bool { return s.Began <= other.Began && other.Ended <= s.Ended }
+
+// spans may overlap, and are in any order.
+type spans []span
+
+// without returns, in order, the parts of s that none of holes covers.
+func (s span) without(holes spans) (rest spans) {
+	for _, hole := range slices.SortedFunc(slices.Values(holes), func(a, b span) int { return cmp.Compare(a.Began, b.Began) }) {
+		if hole.within(s).length() == 0 {
+			continue
+		}
+		if hole.Began > s.Began {
+			rest = append(rest, span{s.Began, hole.Began})
+		}
+		s.Began = hole.Ended
+	}
+	if s.length() > 0 {
+		rest = append(rest, s)
+	}
+	return rest
+}
+
+// less is the length of what none of holes covers.
+func (s span) less(holes spans) (total time.Duration) {
+	for _, part := range s.without(holes) {
+		total += part.length()
+	}
+	return total
+}
