@@ -70,8 +70,10 @@ type outlook struct {
 	*ledger.Node
 	// speed is what other programs leave of the node's own.
 	speed float64
-	// busyUntil is a time before which the node will not be empty, by a wide margin.
-	busyUntil job.Time
+	// At the last look the node was not going to be empty before busyUntil, by a
+	// wide margin, nor to have a free slot before fullUntil. These spare most
+	// decisions a look at most attempts.
+	busyUntil, fullUntil job.Time
 
 	// The rest is as of that revision of the node. Slots is 0 unless it takes
 	// work, and idle ones have nothing to do. Queued attempts have not started,
@@ -98,7 +100,7 @@ func (g *grid) survey(w World) {
 			continue
 		}
 		if speed := w.Share(n) * o.ownSpeed; speed != o.speed {
-			o.speed, o.busyUntil = speed, 0
+			o.speed, o.busyUntil, o.fullUntil = speed, 0, 0
 		}
 		if o.speed > 0 {
 			g.add(o)
@@ -222,6 +224,7 @@ func (g *grid) running(o *outlook) timeline {
 			t.add(o.occupies(a), o.remaining(a, g.Now))
 		}
 	}
+	o.fullUntil = g.Now.Add(duration(t[0]))
 	return t
 }
 

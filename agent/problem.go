@@ -83,57 +83,65 @@ func (b *batch) classes() (firsts []item, of []int) {
 	return firsts, of
 }
 
-// pickSlots returns the processors of a batch: the slots of its nodes, or in a
-// large grid those that its policy would use first. It drops the tasks that none
-// of them suits, which a later batch takes.
+// pickSlots returns the processors of a batch, in the order its policy would
+// use them. In a large grid it keeps only the first, and drops the tasks that
+// none of those suits, which a later batch takes.
 func (s *Scheduler) pickSlots(g *grid, b *batch) []slot {
+	total, limit := 0, maxProcessors
+	for _, o := range b.nodes {
+		total += o.slots
+	}
+	if total > maxProcessors {
+		b.items = b.items[:min(len(b.items), maxProcessors)]
+		limit = min(choices*len(b.items), limit)
+	}
 	firsts, _ := b.classes()
 	typical := b.items[len(b.items)/2].work
-	slots := s.slots[:0]
+	timed := b.policy != job.PolicyFCFS && b.policy != job.PolicyRoundRobin && b.policy != job.PolicyCPU
+	best, turn := ranking{limit: limit}, total-s.turn%total
 	for _, o := range b.nodes {
-		if !slices.ContainsFunc(firsts, func(it item) bool { return it.job.Admits(o.Node, it.task, it.Needs) }) {
+		turn += o.slots
+		if timed && !best.wants(max(seconds(o.fullUntil.Sub(g.Now)), 0)+typical/o.speed) ||
+			!slices.ContainsFunc(firsts, func(it item) bool { return it.job.Admits(o.Node, it.task, it.Needs) }) {
 			continue
 		}
 		for i, at := range b.ready(g, o) {
 			p := slot{outlook: o, index: i, ready: at}
-			switch b.policy {
-			case job.PolicyFCFS, job.PolicyRoundRobin:
-			case job.PolicyCPU:
-				p.rank = float64(p.tasks())
-			default:
+			switch {
+			case timed:
 				p.rank = at + typical/o.speed
+			case b.policy == job.PolicyCPU:
+				p.rank = float64(p.tasks())
+			case b.policy == job.PolicyRoundRobin:
+				p.rank = float64((turn - o.slots + i) % total)
 			}
-			slots = append(slots, p)
+			best.add(p)
 		}
 	}
-	s.slots = slots
+	b.items = slices.DeleteFunc(b.items, func(it item) bool {
+		return !slices.ContainsFunc(best.slots, func(p slot) bool { return it.job.Admits(p.Node, it.task, it.Needs) })
+	})
 	if b.policy == job.PolicyRoundRobin {
-		at := s.turn % len(slots)
-		slots = slices.Concat(slots[at:], slots[:at])
+		s.turn = (s.turn + int(best.slots[(len(b.items)-1)%len(best.slots)].rank) + 1) % total
 	}
-	if len(slots) > maxProcessors {
-		slots = lowestRanked(slots, min(choices*len(b.items), maxProcessors))
-		b.items = slices.DeleteFunc(b.items, func(it item) bool {
-			return !slices.ContainsFunc(slots, func(p slot) bool { return it.job.Admits(p.Node, it.task, it.Needs) })
-		})
-		b.items = b.items[:min(len(b.items), maxProcessors)]
-	}
-	if b.policy == job.PolicyRoundRobin {
-		s.turn += len(b.items)
-	}
-	return slots
+	return best.slots
 }
 
-// lowestRanked returns the first n slots of a stable sort by rank.
-func lowestRanked(slots []slot, n int) []slot {
-	kept := make([]slot, 0, n+1)
-	for _, p := range slots {
-		if len(kept) < n || p.rank < kept[n-1].rank {
-			at := sort.Search(len(kept), func(i int) bool { return kept[i].rank > p.rank })
-			kept = slices.Insert(kept, at, p)[:min(len(kept)+1, n)]
-		}
+// ranking keeps the slots of the lowest rank, in order. Of equals, the earlier stays.
+type ranking struct {
+	slots []slot
+	limit int
+}
+
+func (r *ranking) wants(rank float64) bool {
+	return len(r.slots) < r.limit || rank < r.slots[r.limit-1].rank
+}
+
+func (r *ranking) add(p slot) {
+	if r.wants(p.rank) {
+		at := sort.Search(len(r.slots), func(i int) bool { return r.slots[i].rank > p.rank })
+		r.slots = slices.Insert(r.slots[:min(len(r.slots), r.limit-1)], at, p)
 	}
-	return kept
 }
 
 // ready returns when each slot of a node could begin on the batch. Queued

@@ -52,8 +52,6 @@ type Scheduler struct {
 	turn int
 	// grid is kept from one decision to the next, since little of it changes.
 	grid grid
-	// slots is scratch space.
-	slots []slot
 }
 
 // NewScheduler returns a scheduler for one term as leader.

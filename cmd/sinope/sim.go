@@ -100,14 +100,15 @@ func simFigures() []simFigure {
 	}
 }
 
-func (f simFigure) cell(r sim.Result) string {
-	m := f.of(r)
+func (f simFigure) cell(r sim.Result) string { return simMean(f.of(r), f.isShare) }
+
+func simMean(m *sim.Mean, isShare bool) string {
 	if m == nil {
 		return ""
 	}
 	decimals := 2
 	switch {
-	case f.isShare:
+	case isShare:
 	case m.Value < 1:
 		decimals = 3
 	case m.Value >= 1000:
@@ -144,7 +145,7 @@ func writeSimTables(w io.Writer, s *sim.Scenario, results []sim.Result) error {
 		t.flush()
 		for _, r := range group {
 			if r.Failed.Value > 0 {
-				fmt.Fprintf(out, "Tasks that failed in a run of %s: %s\n", printable(r.Name), simFigure{of: func(sim.Result) *sim.Mean { return r.Failed }}.cell(r))
+				fmt.Fprintf(out, "Tasks that failed in a run of %s: %s\n", printable(r.Name), simMean(r.Failed, false))
 			}
 		}
 		fmt.Fprintln(out)

@@ -25,6 +25,14 @@ func errorAt(line int, format string, args ...any) error {
 	return &lineError{line, fmt.Errorf(format, args...)}
 }
 
+// placed puts an error at a field, unless it has a line already.
+func placed(line int, field string, err error) error {
+	if _, has := errors.AsType[*lineError](err); has || err == nil {
+		return err
+	}
+	return errorAt(line, "%s: %w", field, err)
+}
+
 // inFile puts a file's name, and the line if there is one, in front of err.
 func inFile(name string, err error) error {
 	if at, ok := errors.AsType[*lineError](err); ok {
@@ -65,10 +73,7 @@ func (f fields) read(n *yaml.Node, required ...string) error {
 		}
 		lineOf[name] = key.Line
 		if err := f[name](value); err != nil {
-			if _, placed := errors.AsType[*lineError](err); placed {
-				return err
-			}
-			return errorAt(key.Line, "%s: %w", name, err)
+			return placed(key.Line, name, err)
 		}
 	}
 	for _, name := range required {

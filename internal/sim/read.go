@@ -82,7 +82,7 @@ func parse(r io.Reader) (*Scenario, error) {
 	var common Arrangement
 	var policies *yaml.Node // read last, since they build on the scheduler's settings
 	err = fields{
-		"seeds":     scalar(&s.Seeds, ParseSeeds),
+		"seeds":     s.setSeeds,
 		"estimates": scalars(&s.Estimates, parseEstimates),
 		"lease":     scalar(&s.lease, positiveSpan),
 		"scheduler": func(n *yaml.Node) error { return common.settings().read(n) },
@@ -157,6 +157,15 @@ func (s *Scenario) check() error {
 		return errors.New("estimates: the workload has no trace to take them from; use exact, none or a factor")
 	}
 	return nil
+}
+
+// setSeeds reads a list of seeds as it would the same words between commas.
+func (s *Scenario) setSeeds(n *yaml.Node) (err error) {
+	var words []string
+	if err = scalars(&words, text)(n); err == nil {
+		s.Seeds, err = ParseSeeds(strings.Join(words, ","))
+	}
+	return err
 }
 
 // ParseSeeds reads a range such as "1-20", a list such as "1,5,9", or one seed.

@@ -2,7 +2,6 @@ package sim
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -133,15 +132,15 @@ func (s *Scenario) arrange(common Arrangement, policies *yaml.Node) error {
 		return nil
 	}
 	var names []string
-	err := list(&s.Arrangements, func(a *Arrangement) setter {
+	read := list(&s.Arrangements, func(a *Arrangement) setter {
 		return func(n *yaml.Node) (err error) {
 			*a = common
 			f := a.settings()
 			f["name"], f["policy"] = scalar(&a.Name, text), scalar(&a.policy, parsePolicy)
 			if n.Kind == yaml.MappingNode {
 				err = f.read(n, "policy")
-			} else if err = f["policy"](n); err != nil {
-				err = errorAt(n.Line, "policies: %w", err)
+			} else {
+				err = placed(n.Line, "policies", f["policy"](n))
 			}
 			if *a = a.with(a.policy); err == nil && slices.Contains(names, a.Name) {
 				err = errorAt(n.Line, "%q is listed twice; give each entry a name of its own", a.Name)
@@ -149,11 +148,8 @@ func (s *Scenario) arrange(common Arrangement, policies *yaml.Node) error {
 			names = append(names, a.Name)
 			return err
 		}
-	})(policies)
-	if _, placed := errors.AsType[*lineError](err); err != nil && !placed {
-		err = errorAt(policies.Line, "policies: %w", err)
-	}
-	return err
+	})
+	return placed(policies.Line, "policies", read(policies))
 }
 
 func (a Arrangement) with(policy job.Policy) Arrangement {
