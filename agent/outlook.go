@@ -71,8 +71,8 @@ type outlook struct {
 	// speed is what other programs leave of the node's own.
 	speed float64
 	// At the last look the node was not going to be empty before busyUntil, by a
-	// wide margin, nor to have a free slot before fullUntil. These spare most
-	// decisions a look at most attempts.
+	// wide margin, nor to start a task behind its queue before fullUntil. These
+	// spare most decisions a look at most attempts.
 	busyUntil, fullUntil job.Time
 
 	// The rest is as of that revision of the node. Slots is 0 unless it takes
@@ -224,7 +224,6 @@ func (g *grid) running(o *outlook) timeline {
 			t.add(o.occupies(a), o.remaining(a, g.Now))
 		}
 	}
-	o.fullUntil = g.Now.Add(duration(t[0]))
 	return t
 }
 

@@ -42,7 +42,7 @@ func (s *Scheduler) place(g *grid, b *batch) Decision {
 	if budget < minBudget || len(slots) == 1 && r.Problem.Deadlines == nil {
 		return Decision{Plan: offer(g, b, plan)}
 	}
-	head, rest := r.split(1.5*budget.Seconds() + minBudget.Seconds())
+	head, rest := r.split(mul(1.5, budget.Seconds()) + minBudget.Seconds())
 	if rest.Problem.Tasks < 2 || !rest.watch(g, b, head) {
 		return Decision{Plan: offer(g, b, plan)}
 	}

@@ -101,7 +101,7 @@ func (s *Scheduler) pickSlots(g *grid, b *batch) []slot {
 	best, turn := ranking{limit: limit}, total-s.turn%total
 	for _, o := range b.nodes {
 		turn += o.slots
-		if timed && !best.wants(max(seconds(o.fullUntil.Sub(g.Now)), 0)+typical/o.speed) ||
+		if timed && !best.wants(b.earliest(g, o)+typical/o.speed) ||
 			!slices.ContainsFunc(firsts, func(it item) bool { return it.job.Admits(o.Node, it.task, it.Needs) }) {
 			continue
 		}
@@ -144,21 +144,28 @@ func (r *ranking) add(p slot) {
 	}
 }
 
+// earliest returns a cheap bound below ready.
+func (b *batch) earliest(g *grid, o *outlook) float64 {
+	if b.outranks(o) {
+		return 0
+	}
+	return max(seconds(o.fullUntil.Sub(g.Now)), 0)
+}
+
+func (b *batch) outranks(o *outlook) bool { return o.queued > 0 && b.items[0].Priority > o.lowest }
+
 // ready returns when each slot of a node could begin on the batch. Queued
 // attempts of a lower priority do not delay it, and other jobs only take turns with it.
 func (b *batch) ready(g *grid, o *outlook) timeline {
 	if b.policy == job.PolicyFCFS {
 		return g.timeline(o.idle)
 	}
-	t := g.running(o)
-	if o.queued == 0 {
-		return t
-	}
-	priority := b.items[0].Priority
+	t, priority := g.running(o), b.items[0].Priority
 	turns := (len(b.items) + len(b.nodes) - 1) / len(b.nodes)
 	taken := map[*ledger.Job]int{}
 	var owner *ledger.Job
-	own := false
+	// general says that no batch of this priority would be ready sooner.
+	own, general := false, true
 	for _, a := range o.Queue {
 		if a.Started != 0 || a.Priority < priority {
 			continue
@@ -166,12 +173,16 @@ func (b *batch) ready(g *grid, o *outlook) timeline {
 		if a.Owner() != owner {
 			owner, own = a.Owner(), slices.Contains(b.jobs, a.Owner())
 		}
-		if !own && a.Priority == priority && !a.Urgent {
-			if taken[owner]++; taken[owner] > turns {
+		if a.Priority == priority && !a.Urgent && owner.Total > 1 {
+			if taken[owner]++; !own && taken[owner] > turns {
 				continue
 			}
+			general = general && taken[owner] == 1
 		}
 		t.add(o.occupies(a), o.remaining(a, g.Now))
+	}
+	if general && (o.queued == 0 || priority == o.lowest) {
+		o.fullUntil = g.Now.Add(duration(t[0]))
 	}
 	return t
 }

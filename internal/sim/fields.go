@@ -139,7 +139,7 @@ func oneOf[T any](choices map[string]T) func(string) (T, error) {
 
 func whole(least, most int) func(string) (int, error) {
 	return func(s string) (int, error) {
-		n, err := strconv.Atoi(s)
+		n, err := strconv.Atoi(strings.TrimSuffix(s, ".0"))
 		if err != nil || n < least || n > most {
 			return 0, fmt.Errorf("%.40q is not a whole number from %d to %d", s, least, most)
 		}

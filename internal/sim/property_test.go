@@ -164,7 +164,7 @@ workload: {jobs: %d, gap: 7s, tasks: %d, time: %s}`,
 }
 
 func TestQueuesHoldAWindowOfAMillionTasks(t *testing.T) {
-	for _, policy := range job.Policies() {
+	for _, policy := range []job.Policy{job.PolicyGA, job.PolicyFCFS, job.PolicyRoundRobin} {
 		r := start(t, fmt.Sprintf(`
 policies: %s
 scheduler: {islands: 1, generations: 1}

@@ -121,11 +121,7 @@ func document(r io.Reader) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			line, cause := 1, strings.TrimPrefix(err.Error(), "yaml: ")
-			if _, err := fmt.Sscanf(cause, "line %d:", &line); err == nil {
-				_, cause, _ = strings.Cut(cause, ": ")
-			}
-			return nil, errorAt(line, "%s; check the brackets, and indent with spaces", cause)
+			return nil, syntaxError(err, string(data))
 		case next.Content[0].Tag == "!!null":
 		case root != nil:
 			return nil, errorAt(next.Line, "a second scenario begins here; give each a file of its own")
@@ -133,6 +129,22 @@ func document(r io.Reader) (*yaml.Node, error) {
 			root = next.Content[0]
 		}
 	}
+}
+
+func syntaxError(err error, text string) error {
+	for i, line := range strings.Split(text, "\n") {
+		switch {
+		case strings.HasPrefix(line, "```"):
+			return errorAt(i+1, "this is a Markdown fence; remove it")
+		case strings.Contains(line, ":\u00a0"):
+			return errorAt(i+1, "a no-break space follows the colon; type an ordinary space")
+		}
+	}
+	line, cause := 1, strings.TrimPrefix(err.Error(), "yaml: ")
+	if _, err := fmt.Sscanf(cause, "line %d:", &line); err == nil {
+		_, cause, _ = strings.Cut(cause, ": ")
+	}
+	return errorAt(line, "%s; check the brackets, and indent with spaces, not tabs", cause)
 }
 
 // check names the sites, and tests what no single field shows.
