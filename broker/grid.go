@@ -16,8 +16,8 @@ func (b *Broker) grid(r *http.Request) (*reply, error) {
 	g := client.Grid{ID: b.Identity.GridID(), Voters: len(voters)}
 	perSite := map[string]int{}
 	b.Replica.View(func(l *ledger.Ledger) {
-		for _, id := range voters {
-			if n := l.Node(id); n != nil && n.Live() {
+		for _, id := range b.Replica.SoundVoters() {
+			if n := l.Node(id); n != nil && n.Live() && slices.Contains(voters, id) {
 				perSite[n.Site]++
 				g.LiveVoters++
 			}

@@ -96,6 +96,9 @@ func (b *Broker) jobs(r *http.Request) (*reply, error) {
 
 // act commits the command that a request makes of a job, and of one task if it names one.
 func (b *Broker) act(r *http.Request, task int, command func(ledger.JobID) ledger.Command) (*reply, error) {
+	if r.PathValue("job") == "last" {
+		return nil, fail(api.Invalid, `give the job's number: "last" could mean another job if the request had to be repeated`)
+	}
 	var id ledger.JobID
 	err := b.withJob(r, func(_ *ledger.Ledger, j *ledger.Job) error {
 		if id = j.ID; task != 0 {

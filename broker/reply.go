@@ -2,6 +2,7 @@ package broker
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -58,6 +59,9 @@ func decode[T any](r *http.Request) (value T, err error) {
 		decoder := json.NewDecoder(bytes.NewReader(data))
 		decoder.DisallowUnknownFields()
 		err = decoder.Decode(&value)
+	}
+	if wrong, found := errors.AsType[*json.UnmarshalTypeError](err); found {
+		return value, fail(api.Invalid, "the request's body: %s cannot be a JSON %s", cmp.Or(wrong.Field, "it"), wrong.Value)
 	}
 	if err != nil {
 		return value, fail(api.Invalid, "the request's body: %v", err)

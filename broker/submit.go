@@ -7,11 +7,11 @@ import (
 	"io/fs"
 	"iter"
 	"net/http"
-	"slices"
 
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/api"
 	"github.com/sinope-grid/sinope/internal/clock"
+	"github.com/sinope-grid/sinope/internal/codec"
 	"github.com/sinope-grid/sinope/internal/consensus"
 	"github.com/sinope-grid/sinope/internal/custody"
 	"github.com/sinope-grid/sinope/internal/ledger"
@@ -56,7 +56,7 @@ func (s *submission) validate() error {
 	request, spec := &s.request, &s.request.Spec
 	listed := len(request.Rows) > 0 || len(request.Pages) > 0
 	switch {
-	case request.Key == "" || len(request.Key) > maxKey:
+	case request.Key == "" || len(request.Key) > maxKey || len(request.Fingerprint) > maxKey:
 		return fail(api.Invalid, "key: give a text of 1 to %d bytes that no other job has, so that the request can be repeated safely", maxKey)
 	case len(request.Rows) > 0 && len(request.Pages) > 0:
 		return errors.New("give rows or pages, not both")
@@ -77,7 +77,7 @@ func (s *submission) repeated() (id ledger.JobID, err error) {
 		if j == nil {
 			return
 		}
-		if id = j.ID; !slices.Equal(j.Spec.Command, s.request.Spec.Command) || j.Spec.Array != s.request.Spec.Array {
+		if id = j.ID; !sameJob(j, &s.request) {
 			err = fail(api.Conflict, "the key %q belongs to job %d, which is another job; use a new key", j.Key, j.ID)
 		}
 	})
@@ -87,8 +87,20 @@ func (s *submission) repeated() (id ledger.JobID, err error) {
 	return id, err
 }
 
+func sameJob(j *ledger.Job, request *api.Submit) bool {
+	if j.Fingerprint != "" && request.Fingerprint != "" {
+		return j.Fingerprint == request.Fingerprint
+	}
+	// A deadline may be given as a time from now, which differs at each try.
+	a, b := j.Spec, request.Spec
+	a.Deadline, b.Deadline = 0, 0
+	stored, _ := codec.Marshal(a) // a spec always encodes
+	sent, _ := codec.Marshal(b)
+	return bytes.Equal(stored, sent) && (len(request.Rows) == 0 || len(request.Rows) == j.Total)
+}
+
 func (s *submission) commit(ctx context.Context) (ledger.JobID, error) {
-	s.command = ledger.Submit{Key: s.request.Key, Spec: s.request.Spec}
+	s.command = ledger.Submit{Key: s.request.Key, Fingerprint: s.request.Fingerprint, Spec: s.request.Spec}
 	if skew := s.Clock.Now().Sub(s.request.Sent); s.request.Sent != 0 && skew.Std().Abs() > clock.Tolerance.Std()+leaderWait {
 		if s.command.Shift = skew; s.command.Spec.Deadline != 0 {
 			s.command.Spec.Deadline = s.command.Spec.Deadline.Add(skew)

@@ -22,9 +22,13 @@ type found struct {
 }
 
 // collect stores the files at some paths of the working directory as the
-// attempt's outputs. The path "." stands for whatever is there besides the inputs.
+// attempt's outputs. The path "." stands for whatever the task made or changed.
 func (b *sandbox) collect(a *attempt, paths []string) error {
 	var files []found
+	// What this node's umask would let others read, were the task not to mind.
+	if info, err := os.Stat(b.root); err == nil {
+		b.open = info.Mode() & 0o044
+	}
 	for _, name := range paths {
 		var err error
 		files, err = b.find(files, name, 0)
@@ -61,6 +65,8 @@ func (b *sandbox) find(files []found, name string, depth int) ([]found, error) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && depth == 0:
 		return nil, errAbsent
+	case errors.Is(err, fs.ErrNotExist):
+		return files, nil // a link that leads nowhere has no content
 	case err != nil:
 		return nil, err
 	case len(files) == maxOutputs:
@@ -68,7 +74,7 @@ func (b *sandbox) find(files []found, name string, depth int) ([]found, error) {
 	case depth > maxDepth:
 		return nil, fmt.Errorf("its directories nest deeper than the limit of %d", maxDepth)
 	case info.Mode().IsRegular():
-		return append(files, found{job.File{Path: name, Executable: info.Mode()&0o100 != 0}, info.Size()}), nil
+		return append(files, found{job.File{Path: name, Executable: info.Mode()&0o100 != 0, Private: info.Mode()&b.open == 0 && b.open != 0}, info.Size()}), nil
 	case !info.IsDir() && depth == 0:
 		return nil, errors.New("it is neither a file nor a directory")
 	case !info.IsDir():
@@ -79,21 +85,26 @@ func (b *sandbox) find(files []found, name string, depth int) ([]found, error) {
 		files = append(files, found{File: job.File{Path: name, Dir: true}})
 	}
 	for _, entry := range entries {
-		if child := path.Join(name, entry.Name()); err == nil && !b.staged(child) {
+		if child := path.Join(name, entry.Name()); err == nil && !b.untouched(child, entry) {
 			files, err = b.find(files, child, depth+1)
 		}
 	}
 	return files, err
 }
 
-func (b *sandbox) staged(name string) bool {
+// untouched reports whether a file is an input, as it was staged.
+func (b *sandbox) untouched(name string, entry fs.DirEntry) bool {
 	if b.inputSet == nil {
 		b.inputSet = map[string]bool{}
 		for _, f := range b.inputs {
 			b.inputSet[f.Path] = !f.Dir
 		}
 	}
-	return b.inputSet[name]
+	if !b.inputSet[name] {
+		return false
+	}
+	info, err := entry.Info()
+	return err == nil && info.ModTime().Equal(b.staged)
 }
 
 func (b *sandbox) store(a *attempt, f found, ref *job.Ref) error {

@@ -27,23 +27,23 @@ import (
 // Config is what an executor needs from its node.
 type Config struct {
 	// Dir is the node's directory, as an absolute path.
-	Dir    string
-	CPUs   int
-	Mem    job.Size
-	Keeper *custody.Keeper
-	Rows   *rows.Library
-	Clock  *clock.Clock
-	Log    *slog.Logger
+	Dir        string
+	CPUs       int
+	Mem        job.Size
+	Supervisor *proc.Supervisor
+	Keeper     *custody.Keeper
+	Rows       *rows.Library
+	Clock      *clock.Clock
+	Log        *slog.Logger
 }
 
 // Executor runs attempts. It is its node's link.Worker.
 type Executor struct {
-	cfg        Config
-	supervisor *proc.Supervisor
-	env        []string
-	ctx        context.Context
-	stop       context.CancelFunc
-	workers    sync.WaitGroup
+	cfg     Config
+	env     []string
+	ctx     context.Context
+	stop    context.CancelFunc
+	workers sync.WaitGroup
 	// taskCtx ends before ctx does.
 	taskCtx context.Context
 	halt    context.CancelFunc
@@ -129,9 +129,6 @@ func Start(cfg Config) (*Executor, error) {
 	if err != nil {
 		return nil, err
 	}
-	if e.supervisor, err = proc.NewSupervisor(cfg.Log); err != nil {
-		return nil, err
-	}
 	e.ctx, e.stop = context.WithCancel(context.Background())
 	e.taskCtx, e.halt = context.WithCancel(e.ctx)
 	for _, a := range undelivered {
@@ -146,11 +143,10 @@ func Start(cfg Config) (*Executor, error) {
 func (e *Executor) workRoot() string { return filepath.Join(e.cfg.Dir, "work") }
 
 // Close stops the running tasks, and journals the results that are not delivered.
-func (e *Executor) Close() error {
+func (e *Executor) Close() {
 	e.Halt()
 	e.stop()
 	e.workers.Wait()
-	return e.supervisor.Close()
 }
 
 // Halt stops the running tasks, starts no more, and returns when their processes
@@ -186,8 +182,12 @@ func (e *Executor) Apply(u *link.Update) {
 	}
 	for _, id := range u.Grant {
 		if a := e.attempts[id]; a != nil {
-			if a.granted = true; a.phase == asking {
+			switch a.granted = true; a.phase {
+			case asking:
 				e.begin(a)
+			case returned: // its start, asked for on an earlier link, was committed first
+				a.phase = queued
+				e.queue.Add(&a.Attempt)
 			}
 		}
 	}

@@ -72,15 +72,33 @@ func (e *Executor) perform(ctx context.Context, a *attempt, node string) error {
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case err == nil && t.Spec.Private():
+	case err == nil && len(task.Outputs) > 0:
 		err = box.collect(a, task.Outputs)
 	case err == nil:
 		err = box.collect(a, []string{"."})
 	case !t.Spec.Private() && t.Spec.Dir != "":
 		err = fmt.Errorf("%w (it ran in an empty directory, since %s has no %s; declare its files with --in or --with)", err, node, t.Spec.Dir)
 	}
+	if a.outcome.ExitCode != 0 && err != nil && t.Spec.Private() {
+		err = hintUndeclared(err, task, t.Spec.Dir, box.dir)
+	}
 	if err != nil && t.Spec.Keep == job.KeepAll {
 		return errors.Join(err, box.collect(a, []string{"."}))
+	}
+	return err
+}
+
+// hintUndeclared adds to a failure that the command names a file of the job's
+// directory, as far as this node can see that, which was not staged.
+func hintUndeclared(err error, task job.Task, home, dir string) error {
+	for _, arg := range task.Args {
+		if !filepath.IsLocal(arg) || slices.Contains(task.Outputs, arg) {
+			continue
+		}
+		info, atHome := os.Stat(filepath.Join(home, arg))
+		if _, staged := os.Lstat(filepath.Join(dir, arg)); atHome == nil && info.Mode().IsRegular() && staged != nil {
+			return fmt.Errorf("%w (%s was not staged; if the task reads it, add --with %[2]s)", err, arg)
+		}
 	}
 	return err
 }
@@ -104,7 +122,7 @@ func (e *Executor) execute(ctx context.Context, a *attempt, task job.Task, dir, 
 			"SINOPE_NODE=" + node,
 		}),
 	}
-	out := e.supervisor.Run(ctx, command)
+	out := e.cfg.Supervisor.Run(ctx, command)
 	o := &a.outcome
 	o.Finished, o.ExitCode = e.cfg.Clock.Now(), out.ExitCode
 	o.PeakMem, o.CPUTime = job.Size(out.PeakMem), job.Duration(out.CPUTime)

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/sinope-grid/sinope/broker/job"
 )
@@ -21,22 +22,25 @@ type sandbox struct {
 	// inputs whose paths begin with "..".
 	dir    string
 	inputs []job.File
+	// staged is the time that every input is given, so that a change to one shows.
+	staged time.Time
 	made   string // the directory that was last made
 
 	// These are worked out when first needed.
 	inputSet map[string]bool
 	linkless *bool
+	open     fs.FileMode
 }
 
 // stage makes an attempt's directory, with its own copy of each input.
 func (e *Executor) stage(ctx context.Context, a *attempt, task job.Task) (*sandbox, error) {
 	root := filepath.Join(e.workRoot(), strconv.FormatUint(uint64(a.ID), 10))
-	box := &sandbox{root: root, dir: filepath.Join(root, task.WorkDir), made: root}
+	box := &sandbox{root: root, dir: filepath.Join(root, task.WorkDir), made: root, staged: time.Now().Add(-time.Second).Truncate(time.Second)}
 	var err error
 	if box.inputs, err = e.fetchInputs(ctx, a); err != nil {
 		return box, err
 	}
-	if err := errors.Join(os.Mkdir(root, 0o700), box.mkdir(box.dir)); err != nil {
+	if err := errors.Join(os.Mkdir(root, 0o777), box.mkdir(box.dir)); err != nil {
 		return box, err
 	}
 	for _, f := range box.inputs {
@@ -85,7 +89,7 @@ func (e *Executor) stageFile(ctx context.Context, box *sandbox, f job.File) erro
 		if err != nil {
 			return err
 		}
-		return errors.Join(e.cfg.Keeper.Store.CopyTo(out, f.Content), out.Close())
+		return errors.Join(e.cfg.Keeper.Store.CopyTo(out, f.Content), out.Close(), os.Chtimes(path, time.Time{}, box.staged))
 	}
 	err := write()
 	if _, held := e.cfg.Keeper.Store.Size(f.Content.Blob); err != nil && !held && f.Content.Size > 0 {

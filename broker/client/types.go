@@ -138,7 +138,8 @@ type Node struct {
 	Queued  int `json:"queued"`
 	// Unmoved counts the blobs that a draining node has still to hand over.
 	Unmoved int `json:"unmoved,omitempty"`
-	// Done and Failed count attempts that the node has finished.
+	// Done counts the node's successes, and Failed its failures of tasks that
+	// then succeeded elsewhere.
 	Done   int `json:"done"`
 	Failed int `json:"failed"`
 	// Reliability is the part of those that succeeded, and 1 before the first.

@@ -55,6 +55,8 @@ type File struct {
 	Path       string `json:"path" msgpack:"path"`
 	Content    Ref    `json:"content" msgpack:"content,omitempty"`
 	Executable bool   `json:"executable,omitempty" msgpack:"executable,omitempty"`
+	// Private marks a file that only its owner could read.
+	Private bool `json:"private,omitempty" msgpack:"private,omitempty"`
 	// Dir marks an empty directory.
 	Dir bool `json:"dir,omitempty" msgpack:"dir,omitempty"`
 }

@@ -52,9 +52,11 @@ func (e *Error) Error() string { return e.Message }
 // from the spec's Array, else the command runs once.
 type Submit struct {
 	// Key makes the request idempotent.
-	Key  string    `json:"key"`
-	Spec job.Spec  `json:"spec"`
-	Rows []job.Row `json:"rows,omitempty"`
+	Key string `json:"key"`
+	// Fingerprint, if given, must be the same whenever the key is.
+	Fingerprint string    `json:"fingerprint,omitempty"`
+	Spec        job.Spec  `json:"spec"`
+	Rows        []job.Row `json:"rows,omitempty"`
 	// Pages are uploaded blobs in the format of internal/rows.
 	Pages []job.Hash `json:"pages,omitempty"`
 	// Shared holds the stored copies of the spec's With files and of its script.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -51,6 +52,7 @@ type Replica struct {
 	done      sync.WaitGroup
 	events    chan raft.Observation
 
+	sound   atomic.Pointer[[]string]
 	leaders beacon.Beacon
 	mu      sync.Mutex
 	term    context.Context // set while this node leads and is up to date

@@ -14,10 +14,10 @@ type seat struct {
 	// member says that it is in Raft's configuration, with a vote or without.
 	member, voter bool
 	leader        bool
-	// alive says that its node holds a lease, and still runs this replica.
-	alive bool
-	// retiring says that its node is being removed, and so does not count as alive.
-	retiring bool
+	// up says that its node holds a lease, and runs this replica, which has not stalled.
+	up bool
+	// retiring says that its node is being removed. alive is up and not retiring.
+	retiring, alive bool
 	// current says that it has answered, and has nearly the whole log.
 	current bool
 }
@@ -76,7 +76,7 @@ func nextMove(seats []seat) (move, raft.ServerID) {
 	newcomer := slices.IndexFunc(voting, func(s seat) bool { return !s.voter })
 	leaver := slices.IndexFunc(seats, func(s seat) bool { return s.voter && !slices.Contains(voting, s) })
 	// The dead go first, since the votes of the others are needed meanwhile.
-	if dead := slices.IndexFunc(seats, func(s seat) bool { return s.voter && !s.alive && !s.retiring }); dead >= 0 {
+	if dead := slices.IndexFunc(seats, func(s seat) bool { return s.voter && !s.up }); dead >= 0 {
 		leaver = dead
 	}
 	switch {

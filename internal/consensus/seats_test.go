@@ -21,7 +21,7 @@ func count(seats []seat) (t tally) {
 		add(&t.alive, s.alive)
 		add(&t.members, s.member)
 		add(&t.voters, s.voter)
-		add(&t.liveVoters, s.voter && (s.alive || s.retiring))
+		add(&t.liveVoters, s.voter && s.up)
 	}
 	return t
 }
@@ -55,19 +55,19 @@ func elect(seats []seat) {
 func TestVotersFollowTheNodesThatComeAndGo(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		site := rapid.SampledFrom([]string{"a", "b", "c"})
-		seats := []seat{{id: "0", site: "a", member: true, voter: true, leader: true, alive: true}}
+		seats := []seat{{id: "0", site: "a", member: true, voter: true, leader: true, alive: true, up: true}}
 		for range 20 {
 			before := count(seats)
 			s := &seats[rapid.IntRange(0, len(seats)-1).Draw(t, "seat")]
 			switch event := rapid.IntRange(0, 3).Draw(t, "event"); {
 			case event == 0 && s.alive && (!s.voter || 2*(before.liveVoters-1) > before.voters):
-				if s.alive = false; s.leader {
+				if s.alive, s.up = false, false; s.leader {
 					elect(seats)
 				}
-			case event == 1 && s.alive && before.alive > 1:
+			case event == 1 && (!s.alive || before.alive > 1):
 				s.alive, s.retiring = false, true
 			default:
-				seats = append(seats, seat{id: raft.ServerID(fmt.Sprint(len(seats))), site: site.Draw(t, "site"), alive: true})
+				seats = append(seats, seat{id: raft.ServerID(fmt.Sprint(len(seats))), site: site.Draw(t, "site"), alive: true, up: true})
 			}
 			settle(t, seats)
 			checkSettled(t, seats)
@@ -100,9 +100,9 @@ func checkSettled(t *rapid.T, seats []seat) {
 
 func TestNobodyIsPromotedUntilAllNewcomersHaveCaughtUp(t *testing.T) {
 	seats := []seat{
-		{id: "a", member: true, voter: true, leader: true, alive: true},
+		{id: "a", member: true, voter: true, leader: true, alive: true, up: true},
 		{id: "b", member: true, alive: true, current: true},
-		{id: "c", member: true, alive: true},
+		{id: "c", member: true, alive: true, up: true},
 	}
 	if move, id := nextMove(seats); move != stay {
 		t.Errorf("move %d of %s", move, id)

@@ -74,7 +74,8 @@ func (s *state) Apply(entry *raft.Log) any {
 }
 
 func (s *state) Snapshot() (raft.FSMSnapshot, error) {
-	// Only Raft's own goroutine changes the ledger, and this is it.
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	return snapshot{s.ledger.Snapshot()}, s.stuck
 }
 

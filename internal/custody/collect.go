@@ -23,9 +23,15 @@ const strayLife = 24 * time.Hour
 
 // Collect is the leader's duty of applying the retention.
 func (k *Keeper) Collect(ctx context.Context) {
-	for beacon.Wait(ctx, nil, min(5*time.Second, max(k.Retention.Age.Std(), 100*time.Millisecond))) {
+	for searched := time.Now(); beacon.Wait(ctx, nil, min(5*time.Second, max(k.Retention.Age.Std(), 100*time.Millisecond))); {
 		var due *ledger.Collect
-		k.Replica.View(func(l *ledger.Ledger) { due = l.Overdue(k.Clock.Now(), k.Retention) })
+		k.Replica.View(func(l *ledger.Ledger) {
+			if due = l.Overdue(k.Clock.Now(), k.Retention); due == nil && time.Since(searched) > time.Hour {
+				if searched = time.Now(); l.Abandoned(k.Clock.Now()) {
+					due = &ledger.Collect{}
+				}
+			}
+		})
 		if due != nil {
 			_, _ = k.Discard(ctx, ledger.Command{Collect: due}) // fails only when the term is over
 		}

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/sinope-grid/sinope/broker/job"
@@ -182,17 +183,16 @@ func liveHolders(l *ledger.Ledger, b ledger.Blob) (peers []wire.Peer) {
 }
 
 // forsaken reports whether an output is still to be fetched, and all who hold it
-// have been lost for a while.
+// have been lost for a while. One that cannot be made again always gets the long wait.
 func (k *Keeper) forsaken(l *ledger.Ledger, b ledger.Blob, while job.Duration) bool {
-	for _, id := range b.Holders {
-		if n := l.Node(id); n.Live() || k.Clock.Now().Sub(n.Lost) < while {
-			return false
-		}
-	}
+	wanted := false
 	for _, key := range b.Owners {
-		if j := l.JobByKey(key); j != nil && j.Fetched == 0 && !b.Input {
-			return len(b.Holders) > 0
+		if j := l.JobByKey(key); j != nil && j.Fetched == 0 {
+			if wanted = true; j.Spec.AtMostOnce {
+				while = unwantedWait
+			}
 		}
 	}
-	return false
+	recent := func(id string) bool { return l.Node(id).Live() || k.Clock.Now().Sub(l.Node(id).Lost) < while }
+	return wanted && !b.Input && len(b.Holders) > 0 && !slices.ContainsFunc(b.Holders, recent)
 }

@@ -11,7 +11,7 @@ import (
 // Unmoved counts the blobs of a node that need another copy before it can go.
 func (k *Keeper) Unmoved(l *ledger.Ledger, n *ledger.Node) (count int) {
 	missing := k.missing(l)
-	for b := range l.Blobs() {
+	for b := range l.Blobs(0) {
 		if slices.Contains(b.Holders, n.ID) && missing(b) > 0 {
 			count++
 		}

@@ -3,6 +3,7 @@ package custody
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -24,10 +25,13 @@ const (
 func (k *Keeper) Repair(ctx context.Context) {
 	const glance = 200 * time.Millisecond
 	var roster uint64
-	for audited := time.Now(); beacon.Wait(ctx, nil, glance); {
+	for audited, audits := time.Now(), 0; beacon.Wait(ctx, nil, glance); {
 		if time.Since(audited) > auditPeriod {
-			k.audit(ctx)
-			audited, roster = time.Now(), 0
+			// A survey looks at every blob, so without a reason there is one only now and then.
+			if audits++; k.audit(ctx) || audits%6 == 0 {
+				roster = 0
+			}
+			audited = time.Now()
 		}
 		var short map[string]*shortage
 		var forsaken []ledger.Copy
@@ -87,7 +91,7 @@ func (k *Keeper) missing(l *ledger.Ledger) func(ledger.Blob) int {
 func (k *Keeper) survey(l *ledger.Ledger) (short map[string]*shortage, forsaken []ledger.Copy) {
 	short = map[string]*shortage{}
 	missing := k.missing(l)
-	for b := range l.Blobs() {
+	for b := range l.Blobs(0) {
 		lacks := missing(b)
 		if lacks <= 0 {
 			continue
@@ -128,12 +132,12 @@ func (k *Keeper) makeUp(ctx context.Context, s *shortage) bool {
 
 // audit asks a few nodes whether they still have some of their blobs. A node
 // removes a blob that it finds damaged, and tells nobody.
-func (k *Keeper) audit(ctx context.Context) {
+func (k *Keeper) audit(ctx context.Context) (lost bool) {
 	const nodesAsked, blobsSeen = 8, 8 * chunk
 	sample := map[wire.Peer][]job.Hash{}
 	k.Replica.View(func(l *ledger.Ledger) {
 		seen := 0
-		for b := range l.Blobs() { // in a different order each time
+		for b := range l.Blobs(byte(rand.Uint32())) {
 			for _, p := range liveHolders(l, b) {
 				if sample[p] != nil || len(sample) < nodesAsked {
 					sample[p] = append(sample[p], b.Blob)
@@ -145,8 +149,9 @@ func (k *Keeper) audit(ctx context.Context) {
 		}
 	})
 	for holder, blobs := range sample {
-		k.dropLacking(ctx, holder, blobs)
+		lost = k.dropLacking(ctx, holder, blobs) || lost
 	}
+	return lost
 }
 
 // dropLacking takes a node off the holders of those blobs that it says it lacks,

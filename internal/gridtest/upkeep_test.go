@@ -58,6 +58,29 @@ func TestDrainHandsOverTheQueueAndWaitsForWhatRuns(t *testing.T) {
 	g.expect(2, g.try("drain", "nobody"))
 }
 
+func TestARestartWithoutFlagsKeepsWhatTheNodeIs(t *testing.T) {
+	t.Parallel()
+	g := newGrid(t, 1, "--site", "lab", "--label", "gpu=1", "--roles", "broker,agent")
+	g.via.kill()
+	g.via.flags = nil
+	g.via.start(nil)
+	g.settle(1)
+	if n := list[client.Node](g, "nodes")[0]; fmt.Sprint(n.Site, n.Labels, n.Roles) != "lab[gpu=1] [broker agent]" {
+		t.Errorf("it came back as %+v", n)
+	}
+}
+
+func TestRemovingADeadVoterKeepsTheQuorum(t *testing.T) {
+	t.Parallel()
+	g := newGrid(t, 3, "--lease", "3s")
+	leader, followers := g.roles()
+	g.via = leader
+	followers[1].kill()
+	g.do("remove", followers[1].name)
+	g.do("submit", "--wait", "--", "true")
+	testenv.Eventually(t, "one voter is left", func() bool { return strings.Contains(g.do("nodes"), "1 of 1 voter") })
+}
+
 func TestRemovingTheFirstNodesLosesNothing(t *testing.T) {
 	t.Parallel()
 	g := newGrid(t, 2)

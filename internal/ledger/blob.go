@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"iter"
-	"maps"
 	"slices"
 
 	"github.com/sinope-grid/sinope/broker/job"
@@ -27,13 +26,11 @@ type Blob struct {
 }
 
 // Blob returns what is known of a blob.
-func (l *Ledger) Blob(h job.Hash) (Blob, bool) {
-	b, found := l.blobs[h]
-	return b, found
-}
+func (l *Ledger) Blob(h job.Hash) (Blob, bool) { return l.blobs.get(h) }
 
-// Blobs yields every blob, in no order.
-func (l *Ledger) Blobs() iter.Seq[Blob] { return maps.Values(l.blobs) }
+// Blobs yields every blob in no order, except that it begins with those whose
+// hash begins with first.
+func (l *Ledger) Blobs(first byte) iter.Seq[Blob] { return l.blobs.from(first) }
 
 // Store records the inputs of the job that will have the key Owner or, with no
 // Owner, further copies of known blobs.
@@ -44,7 +41,7 @@ type Store struct {
 
 func (l *Ledger) store(c *Store) Effect {
 	for _, stored := range c.Copies {
-		if _, known := l.blobs[stored.Blob]; known || c.Owner != "" {
+		if _, known := l.Blob(stored.Blob); known || c.Owner != "" {
 			l.keep(stored, c.Owner, c.Owner != "")
 		}
 	}
@@ -52,7 +49,7 @@ func (l *Ledger) store(c *Store) Effect {
 }
 
 func (l *Ledger) keep(c Copy, owner string, input bool) {
-	b := l.blobs[c.Blob]
+	b, _ := l.Blob(c.Blob)
 	b.Blob, b.Size, b.Stored, b.Input = c.Blob, c.Size, l.now, b.Input || input
 	for _, id := range c.Holders {
 		if n := l.nodeByID[id]; n != nil {
@@ -62,7 +59,7 @@ func (l *Ledger) keep(c Copy, owner string, input bool) {
 	if owner != "" {
 		b.Owners = with(b.Owners, owner)
 	}
-	l.blobs[c.Blob] = b
+	l.blobs.put(b)
 }
 
 func with(set []string, s string) []string {
@@ -82,12 +79,12 @@ func (l *Ledger) lose(c *Lose) Effect {
 	gone := map[job.Hash]bool{}
 	var owners []string
 	for _, lost := range c.Copies {
-		b, known := l.blobs[lost.Blob]
+		b, known := l.Blob(lost.Blob)
 		if !known {
 			continue
 		}
 		b.Holders = slices.DeleteFunc(slices.Clone(b.Holders), func(id string) bool { return slices.Contains(lost.Holders, id) })
-		l.blobs[b.Blob] = b
+		l.blobs.put(b)
 		if len(b.Holders) == 0 {
 			gone[b.Blob] = true
 			for _, key := range b.Owners {

@@ -18,9 +18,11 @@ type Page struct {
 
 // Submit adds a job, unless one was added under the same key.
 type Submit struct {
-	Key   string   `msgpack:"key"`
-	Spec  job.Spec `msgpack:"spec"`
-	Total int      `msgpack:"total"`
+	Key string `msgpack:"key"`
+	// Fingerprint is what the submitter said that the job is made from.
+	Fingerprint string   `msgpack:"fingerprint,omitempty"`
+	Spec        job.Spec `msgpack:"spec"`
+	Total       int      `msgpack:"total"`
 	// Pages holds the rows. An array, or a lone command, may need none.
 	Pages []Page `msgpack:"pages,omitempty"`
 	// Varied says that some row has needs of its own.
@@ -63,6 +65,8 @@ type Job struct {
 	Fetched job.Time `msgpack:"fetched,omitempty"`
 	// CancelReason says why tasks were last cancelled.
 	CancelReason string `msgpack:"cancel_reason,omitempty"`
+	// CancelledUpTo is the last attempt that existed when the whole job was last cancelled.
+	CancelledUpTo AttemptID `msgpack:"cancelled_up_to,omitempty"`
 	// Stores says that some task left outputs or logs.
 	Stores bool `msgpack:"stores,omitempty"`
 	// Collected says that only this summary is left.
@@ -155,6 +159,9 @@ func (l *Ledger) cancel(c *Cancel) Effect {
 	j := l.Job(c.Job)
 	if j == nil {
 		return Effect{Err: ErrNoJob}
+	}
+	if c.Task == 0 {
+		j.CancelledUpTo = l.LastAttempt
 	}
 	before := j.Cancelled
 	first, last := j.span(c.Task)

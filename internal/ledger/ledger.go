@@ -35,7 +35,7 @@ type Ledger struct {
 	counters
 	nodes  []*Node // in the order they joined
 	jobs   []*Job  // by ID
-	blobs  map[job.Hash]Blob
+	blobs  blobTable
 	rounds []Round // the latest, oldest first
 
 	// These are derived from the above, and rebuilt after a restore.
@@ -66,7 +66,6 @@ type counters struct {
 // New returns the ledger of a grid that has no nodes yet.
 func New() *Ledger {
 	return &Ledger{
-		blobs:    map[job.Hash]Blob{},
 		nodeByID: map[string]*Node{},
 		jobByKey: map[string]*Job{},
 		attempts: map[AttemptID]*Attempt{},

@@ -141,7 +141,12 @@ func TestByDefaultATaskNeverReturnsToANodeWhereItFailed(t *testing.T) {
 	}
 	g.place("b", 1)
 	g.lose("b")
-	g.want(1, Failed, 1, "boom")
+	g.want(1, Waiting, 1, "boom")
+	g.now = g.now.Add(returnWait)
+	g.do(Command{Collect: g.Overdue(g.now, Retention{})})
+	if g.want(1, Failed, 1, "boom"); g.Node("a").Failed != 0 {
+		t.Error("the node was blamed for a task that succeeded nowhere")
+	}
 }
 
 func TestTheFirstSuccessWinsAfterANodeReturns(t *testing.T) {
@@ -222,6 +227,31 @@ func TestVerifySettlesADifferenceOnAThirdNode(t *testing.T) {
 		t.Errorf("it was settled as %+v", r)
 	}
 	g.want(3, Failed, 3, "no 2 agree")
+}
+
+func TestVerifyEndsWhenNoNodeIsLeftToAsk(t *testing.T) {
+	g := newFixture(t, job.Spec{Verify: 2}, 1, "a", "b")
+	g.end("a", "boom", g.place("a", 1)...)
+	g.print(g.place("b", 1)[0], 1)
+	g.want(1, Failed, 2, "could not agree")
+}
+
+func TestACancelHoldsWhenALostNodeReturns(t *testing.T) {
+	g := newFixture(t, job.Spec{AtMostOnce: true}, 1, "a")
+	a := g.begin(g.place("a", 1)[0])
+	g.lose("a")
+	g.do(Command{Cancel: &Cancel{Job: 1}})
+	g.rejoin("a", Held{Attempt: a})
+	g.want(1, Failed, 1, "at most once")
+}
+
+func TestAnOutageOfTheWholeGridIsNoTasksFault(t *testing.T) {
+	g := newFixture(t, job.Spec{}, 1, "a")
+	g.begin(g.place("a", 1)[0])
+	g.do(Command{Expire: &Expire{Node: "a", Outage: g.now}})
+	if crashes := g.Job(1).Open(1).Crashes; crashes != 0 {
+		t.Errorf("%d crashes were counted", crashes)
+	}
 }
 
 func TestMaxFailsCancelsTheRest(t *testing.T) {

@@ -3,6 +3,8 @@ package ledger
 import (
 	"fmt"
 	"slices"
+
+	"github.com/sinope-grid/sinope/broker/job"
 )
 
 // A task may be what kills its node. After one loss the start of each of its
@@ -19,6 +21,9 @@ const (
 type Expire struct {
 	Node string `msgpack:"node"`
 	Boot uint64 `msgpack:"boot"`
+	// Outage is when the leader last went down, unless it is this node. Attempts
+	// from before then were lost in more than one node's crash, and are not blamed.
+	Outage job.Time `msgpack:"outage,omitempty"`
 }
 
 func (l *Ledger) expire(c *Expire) Effect {
@@ -31,14 +36,14 @@ func (l *Ledger) expire(c *Expire) Effect {
 	}
 	n.Lost = l.now
 	l.changeRoster(n)
-	l.loseAttempts(n, "its node was lost", nil)
+	l.loseAttempts(n, "its node was lost", nil, c.Outage)
 	l.failStranded()
 	return Effect{}
 }
 
 // loseAttempts takes back all that a node was given, but for what it has kept.
 // That costs the tasks no retry.
-func (l *Ledger) loseAttempts(n *Node, reason string, kept []Held) {
+func (l *Ledger) loseAttempts(n *Node, reason string, kept []Held, outage job.Time) {
 	if n.Stopping {
 		reason = "its node was stopped"
 	}
@@ -48,7 +53,7 @@ func (l *Ledger) loseAttempts(n *Node, reason string, kept []Held) {
 	}
 	for _, a := range slices.Clone(n.Queue) {
 		if l.attempts[a.ID] != nil && !keeps[a.ID] {
-			l.loseAttempt(a, reason, !n.Stopping)
+			l.loseAttempt(a, reason, !n.Stopping && (a.Started == 0 || a.Started > outage))
 		}
 	}
 }
@@ -89,7 +94,7 @@ func (l *Ledger) adopt(n *Node, held Held) {
 	state, past := j.State(a.Task), l.history(j, a.Task)
 	i := slices.IndexFunc(past.Past, func(o Outcome) bool { return o.Attempt == a.ID })
 	settled := i >= 0 && !past.Past[i].Lost
-	revives := state == Failed && (held.Succeeded || i >= 0)
+	revives := state == Failed && (held.Succeeded || i >= 0 && a.ID > j.CancelledUpTo)
 	if settled || state.Finished() && !revives {
 		return
 	}
@@ -104,15 +109,4 @@ func (l *Ledger) adopt(n *Node, held Held) {
 	l.withdraw(j, t)
 	a.Node, a.Started = n.ID, max(a.Started, 1)
 	l.attach(j, t, &a)
-}
-
-// failStranded fails the tasks that have been tried on every node that is left.
-func (l *Ledger) failStranded() {
-	for _, j := range l.jobs {
-		for _, t := range j.Returned() {
-			if j.open[t.Number] == t {
-				l.failIfSpent(j, t)
-			}
-		}
-	}
 }

@@ -55,7 +55,7 @@ type Node struct {
 	Service Service  `msgpack:"service,omitempty"`
 	// Stopping says that the node is shutting down, or has done so in good order.
 	Stopping bool `msgpack:"stopping,omitempty"`
-	// Done and Failed count its attempts.
+	// Done counts its successes, and Failed its failures of tasks that then succeeded elsewhere.
 	Done   int `msgpack:"done,omitempty"`
 	Failed int `msgpack:"failed,omitempty"`
 
@@ -92,6 +92,8 @@ type Join struct {
 	Profile Profile `msgpack:"profile"`
 	// Held lists the attempts that the node has started, and not seen settled.
 	Held []Held `msgpack:"held,omitempty"`
+	// Outage is as in Expire.
+	Outage job.Time `msgpack:"outage,omitempty"`
 }
 
 // Held is an attempt that a node started, as it was given to the node.
@@ -119,7 +121,7 @@ func (l *Ledger) join(c *Join) Effect {
 	l.changeRoster(n)
 
 	if restarted {
-		l.loseAttempts(n, "its node restarted", c.Held)
+		l.loseAttempts(n, "its node restarted", c.Held, c.Outage)
 		n.Stopping = false
 	}
 	for _, held := range c.Held {

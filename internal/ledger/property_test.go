@@ -49,7 +49,7 @@ func (s *script) next() Command {
 	case kind < 20:
 		c.Report = s.report(id)
 	case kind < 22:
-		c.Expire = &Expire{Node: id, Boot: s.boot(id)}
+		c.Expire = &Expire{Node: id, Boot: s.boot(id), Outage: job.Time(s.n(0, 1)) * s.now}
 	case kind == 22:
 		c.Cancel = &Cancel{Job: s.job(), Task: s.n(-1, 5), Reason: "cancelled"}
 	case kind == 23:

@@ -132,18 +132,28 @@ func (l *Ledger) conclude(j *Job, a *Attempt, o Outcome) {
 	t := l.detach(j, a)
 	t.remember(o)
 	if o.Reason != "" {
-		n.Failed++
 		t.FailedOn = append(slices.Clip(t.FailedOn), n.ID)
 	} else {
 		n.Done++
 		j.sample(a, &o, n.Speed)
 		if l.verified(j, t, &o) {
+			l.blame(t, n)
 			t.Latest = *a
 			l.finish(j, t, Done)
 			return
 		}
 	}
 	l.failIfSpent(j, t)
+}
+
+// blame counts a task's failures against their nodes, now that it has succeeded
+// elsewhere. A task that fails everywhere costs no node anything.
+func (l *Ledger) blame(t *Task, succeeded *Node) {
+	for _, id := range t.FailedOn {
+		if id != succeeded.ID {
+			l.nodeByID[id].Failed++
+		}
+	}
 }
 
 func (j *Job) sample(a *Attempt, o *Outcome, speed int) {

@@ -59,7 +59,8 @@ const uploadLife = job.Duration(24 * time.Hour)
 // maxCollect keeps a Collect within one log entry.
 const maxCollect = 10_000
 
-// Collect applies the retention. It also drops inputs whose job never came.
+// Collect applies the retention. It also drops inputs whose job never came, and
+// fails the tasks that have waited in vain for a lost node.
 type Collect struct {
 	Remove    []JobID `msgpack:"remove,omitempty"`
 	Summarise []JobID `msgpack:"summarise,omitempty"`
@@ -83,15 +84,21 @@ func (l *Ledger) Overdue(now job.Time, keep Retention) *Collect {
 		}
 		newer += len(j.marks)
 	}
-	if len(c.Remove)+len(c.Summarise) > 0 {
+	if len(c.Remove)+len(c.Summarise) > 0 || l.stranded(now) {
 		return &c
 	}
-	for _, b := range l.blobs {
+	return nil
+}
+
+// Abandoned reports whether there are inputs whose job never came. It looks at
+// every blob.
+func (l *Ledger) Abandoned(now job.Time) bool {
+	for b := range l.Blobs(0) {
 		if slices.ContainsFunc(b.Owners, func(owner string) bool { return l.abandoned(owner, b, now) }) {
-			return &c
+			return true
 		}
 	}
-	return nil
+	return false
 }
 
 func (j *Job) collectable() bool { return j.Finished != 0 && (!j.Stores || j.Fetched != 0) }
@@ -105,6 +112,7 @@ func (l *Ledger) abandoned(owner string, b Blob, now job.Time) bool {
 
 // collect checks each job again, since it may have been retried meanwhile.
 func (l *Ledger) collect(c *Collect) Effect {
+	l.failStranded()
 	spared := func(id JobID) bool {
 		j := l.Job(id)
 		return j == nil || !j.collectable()
@@ -130,20 +138,20 @@ func (l *Ledger) discard(c Collect) (freed []Blob) {
 	}
 	l.jobs = slices.DeleteFunc(l.jobs, func(j *Job) bool { return removed[j.ID] })
 
-	for h, b := range l.blobs {
+	for b := range l.Blobs(0) {
 		dropped := func(owner string) bool { return finished[owner] != 0 || l.abandoned(owner, b, l.now) }
 		if !slices.ContainsFunc(b.Owners, dropped) {
 			continue
 		}
 		if kept := slices.DeleteFunc(slices.Clone(b.Owners), dropped); len(kept) > 0 {
 			b.Owners = kept
-			l.blobs[h] = b
+			l.blobs.put(b)
 			continue
 		}
 		for _, owner := range b.Owners {
 			b.Stored = max(b.Stored, finished[owner])
 		}
-		delete(l.blobs, h)
+		l.blobs.remove(b.Blob)
 		freed = append(freed, b)
 	}
 	return freed

@@ -43,9 +43,9 @@ func (l *Ledger) remove(n *Node) {
 	if n.Live() {
 		n.Lost = l.now
 	}
-	l.loseAttempts(n, "its node was removed", nil)
+	l.loseAttempts(n, "its node was removed", nil, l.now)
 	var held Lose
-	for _, b := range l.blobs {
+	for b := range l.Blobs(0) {
 		if slices.Contains(b.Holders, n.ID) {
 			held.Copies = append(held.Copies, Copy{Blob: b.Blob, Holders: []string{n.ID}})
 		}

@@ -2,13 +2,11 @@ package ledger
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 
 	"github.com/sinope-grid/sinope/internal/codec"
@@ -51,7 +49,7 @@ type Snapshot struct {
 	nodes    []Node
 	queues   []part
 	rounds   []Round
-	blobs    []Blob
+	blobs    *blobTable
 	jobs     []jobCopy
 }
 
@@ -61,9 +59,9 @@ type jobCopy struct {
 }
 
 // Snapshot copies what can still change and shares the rest, so it is quick:
-// about a millisecond for a million tasks.
+// about a millisecond for a million tasks. Like Apply, it changes the ledger.
 func (l *Ledger) Snapshot() *Snapshot {
-	s := &Snapshot{counters: l.counters, rounds: l.rounds, blobs: slices.Collect(maps.Values(l.blobs))}
+	s := &Snapshot{counters: l.counters, rounds: l.rounds, blobs: l.blobs.freeze()}
 	for _, n := range l.nodes {
 		s.nodes = append(s.nodes, *n)
 		queue := part{QueueOf: n.ID}
@@ -104,8 +102,7 @@ func (s *Snapshot) Encode(w io.Writer) error {
 	for rounds := range slices.Chunk(s.rounds, partItems) {
 		put(part{Rounds: rounds})
 	}
-	slices.SortFunc(s.blobs, func(a, b Blob) int { return bytes.Compare(a.Blob[:], b.Blob[:]) })
-	for blobs := range slices.Chunk(s.blobs, partItems) {
+	for blobs := range s.blobs.sorted(partItems) {
 		put(part{Blobs: blobs})
 	}
 	for i := range s.jobs {
@@ -167,7 +164,7 @@ func (l *Ledger) restore(p *part) error {
 	}
 	l.rounds = append(l.rounds, p.Rounds...)
 	for _, b := range p.Blobs {
-		l.blobs[b.Blob] = b
+		l.blobs.put(b)
 	}
 	for _, id := range p.Queue {
 		n, a := l.nodeByID[p.QueueOf], l.attempts[id]

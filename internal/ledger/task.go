@@ -253,37 +253,3 @@ func (l *Ledger) reopen(j *Job, task int) {
 	j.Epoch++
 	l.touch(j)
 }
-
-// mayRetry reports whether a task that has failed gets another attempt.
-func (l *Ledger) mayRetry(j *Job, t *Task) bool {
-	if j.Spec.AtMostOnce {
-		return false
-	}
-	if j.Spec.Retries != nil {
-		return len(t.FailedOn) <= *j.Spec.Retries
-	}
-	return len(t.FailedOn) < defaultTries &&
-		slices.ContainsFunc(l.nodes, func(n *Node) bool { return j.Admits(n, t.Number, t.Latest.Needs) })
-}
-
-// failIfSpent fails a task that no node has, if it can get no further attempt.
-func (l *Ledger) failIfSpent(j *Job, t *Task) {
-	if len(t.Attempts) > 0 || len(t.Past) == 0 {
-		return
-	}
-	last := t.Past[len(t.Past)-1]
-	switch {
-	case l.deadlocked(j, t):
-		t.overrule(fmt.Sprintf("its results on %d nodes differ, and no %d agree", len(t.Votes), j.Spec.Verify))
-	case len(t.FailedOn) == 0 || last.Reason == "" || l.mayRetry(j, t):
-		return
-	}
-	l.fail(j, t)
-}
-
-// overrule turns the latest outcome into a failure that left nothing.
-func (t *Task) overrule(reason string) {
-	t.Past = slices.Clone(t.Past)
-	o := &t.Past[len(t.Past)-1]
-	*o = Outcome{Attempt: o.Attempt, Node: o.Node, Started: o.Started, Finished: o.Finished, ExitCode: o.ExitCode, Reason: reason}
-}

@@ -45,14 +45,7 @@ func (t *Task) agreeing(digest job.Hash) (votes int) {
 	return votes
 }
 
-// deadlocked reports whether results differ, and no further vote can settle it.
-// A lost node may return, so it still counts as a vote to come.
-func (l *Ledger) deadlocked(j *Job, t *Task) bool {
-	if len(t.Votes) == 0 || t.agreeing(t.Votes[0].Digest) == len(t.Votes) {
-		return false
-	}
-	avoids := j.Avoids(t.Number)
-	return len(t.Votes) >= 2*j.Spec.Verify-1 || !slices.ContainsFunc(l.nodes, func(n *Node) bool {
-		return n.Roles.Executor && n.Service == Serving && n.Holds(t.Latest.Needs) && n.Meets(j.Spec.Require) && !slices.Contains(avoids, n.ID)
-	})
+// disputed reports whether the task's results differ.
+func (t *Task) disputed() bool {
+	return len(t.Votes) > 0 && t.agreeing(t.Votes[0].Digest) < len(t.Votes)
 }

@@ -15,7 +15,7 @@ import (
 const (
 	// maxRowBytes is where an update is closed, and the rest left for the next.
 	maxRowBytes = 4 << 20
-	maxPartners = 4
+	maxPartners = 3
 	maxBrokers  = 8
 )
 
@@ -136,7 +136,7 @@ func (s *session) newDirectory(l *ledger.Ledger, self *ledger.Node) *Directory {
 	d := s.directory
 	if s.roster != l.Roster {
 		s.roster = l.Roster
-		d = Directory{Name: self.Name, Partners: partners(l, self), Brokers: brokers(l), Tokens: l.Tokens}
+		d = Directory{Name: self.Name, Partners: partners(l, self, s.hub.Port.Self().ID), Brokers: brokers(l), Tokens: l.Tokens}
 	}
 	d.Voters = nil
 	for _, id := range s.hub.Replica.Voters() {
@@ -154,24 +154,29 @@ func (s *session) newDirectory(l *ledger.Ledger, self *ledger.Node) *Directory {
 // PeerOf says where a node is.
 func PeerOf(n *ledger.Node) wire.Peer { return wire.Peer{ID: n.ID, Addr: n.Addr} }
 
-// partners picks the live nodes that follow self, so that copies spread evenly,
-// and puts those of other sites first and those that are being emptied last.
-func partners(l *ledger.Ledger, self *ledger.Node) []wire.Peer {
+// partners picks the live nodes that follow self, so that copies spread evenly:
+// those of other sites, then those of its own, then the leader, which it is known
+// to reach, and last those that are being emptied.
+func partners(l *ledger.Ledger, self *ledger.Node, leader string) []wire.Peer {
+	const away, home, leading, leaving = 0, 1, 2, 3
+	var groups [4][]wire.Peer
 	nodes := l.Nodes()
 	at := slices.Index(nodes, self)
-	var away, home, leaving []wire.Peer
-	for i := 1; i < len(nodes) && len(away) < maxPartners; i++ {
-		switch n := nodes[(at+i)%len(nodes)]; {
-		case !n.Live():
-		case !n.Staying():
-			leaving = append(leaving, PeerOf(n))
-		case n.Site != self.Site:
-			away = append(away, PeerOf(n))
-		case len(home) < maxPartners:
-			home = append(home, PeerOf(n))
+	for i := 1; i < len(nodes); i++ {
+		n, group := nodes[(at+i)%len(nodes)], home
+		if !n.Staying() {
+			group = leaving
+		} else if n.Site != self.Site {
+			group = away
+		}
+		if len(groups[group]) == maxPartners && n.ID == leader {
+			group = leading
+		}
+		if n.Live() && len(groups[group]) < maxPartners {
+			groups[group] = append(groups[group], PeerOf(n))
 		}
 	}
-	return slices.Concat(away, home, leaving[:min(len(leaving), maxPartners)])
+	return slices.Concat(groups[:]...)
 }
 
 // brokers returns the addresses of a few live brokers.

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/beacon"
 	"github.com/sinope-grid/sinope/internal/clock"
 	"github.com/sinope-grid/sinope/internal/consensus"
@@ -23,7 +24,9 @@ type Hub struct {
 	Rows    *rows.Library
 	Clock   *clock.Clock
 	Lease   time.Duration
-	Log     *slog.Logger
+	// Booted is when this node started, by its own clock.
+	Booted job.Time
+	Log    *slog.Logger
 
 	mu       sync.Mutex
 	sessions map[string]*session
@@ -78,6 +81,14 @@ func (h *Hub) Recall(node string, attempts []ledger.AttemptID) {
 	}
 }
 
+// outage gives the Outage of a command about a node.
+func (h *Hub) outage(node string) job.Time {
+	if node == h.Port.Self().ID {
+		return 0
+	}
+	return h.Booted.Add(h.Clock.Skew())
+}
+
 func (h *Hub) renew(node string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -109,7 +120,7 @@ func (h *Hub) expireLeases(ctx context.Context) {
 		for _, n := range due {
 			h.Log.Warn("a node is lost, and its tasks are queued again", "node", n.Name, "silent_for", h.Lease)
 			// If this fails the term is over, and the next leader starts the lease again.
-			_, _ = h.Replica.Propose(ctx, ledger.Command{Expire: &ledger.Expire{Node: n.ID, Boot: n.Boot}})
+			_, _ = h.Replica.Propose(ctx, ledger.Command{Expire: &ledger.Expire{Node: n.ID, Boot: n.Boot, Outage: h.outage(n.ID)}})
 		}
 		slept := time.Now()
 		if !beacon.Wait(ctx, nil, next) {

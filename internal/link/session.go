@@ -73,8 +73,10 @@ func (s *session) admit(ctx context.Context, in *bufio.Reader) error {
 	known := false
 	s.hub.Replica.View(func(l *ledger.Ledger) { known = s.current(l) != nil })
 	if known {
-		return nil
+		// A leader that has been replaced without knowing it must not act on its old ledger.
+		return s.hub.Replica.Confirm()
 	}
+	h.Join.Outage = s.hub.outage(s.node)
 	_, err := s.hub.Replica.Propose(ctx, ledger.Command{Join: &h.Join})
 	s.hub.renew(s.node)
 	if errors.Is(err, ledger.ErrRemoved) {

@@ -8,8 +8,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
+	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/beacon"
 	"github.com/sinope-grid/sinope/internal/disk"
 	"github.com/sinope-grid/sinope/internal/trust"
@@ -24,17 +26,36 @@ type state struct {
 	Boot uint64 `msgpack:"boot"`
 	// Founding is set from before a new grid has an identity until it has a
 	// log. Only then may this node make itself a voter.
-	Founding bool `msgpack:"founding,omitempty"`
+	Founding bool     `msgpack:"founding,omitempty"`
+	Settings settings `msgpack:"settings"`
+	// Skew is how far the grid's time was ahead of this machine's. Were it
+	// forgotten, deadlines would jump when this node is the first to lead again.
+	Skew job.Duration `msgpack:"skew,omitempty"`
 }
 
 func (n *Node) statePath() string { return filepath.Join(n.cfg.Dir, "state") }
 
+// loadState takes the settings that the node had, where it is given none.
+func (n *Node) loadState() error {
+	if err := disk.Load(n.statePath(), &n.state); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, disk.ErrDamaged) && !errors.Is(err, syscall.ENOTDIR) {
+		return sorted{ErrConfig, err}
+	}
+	n.state.Settings = n.cfg.remember(n.state.Settings)
+	n.clock.Follow(n.clock.Now().Add(n.state.Skew), 0)
+	return nil
+}
+
+// saveState is for a node that has a log, or needs none.
+func (n *Node) saveState() error {
+	st := n.state
+	st.Founding, st.Skew = false, n.clock.Skew()
+	return disk.Save(n.statePath(), st)
+}
+
 // identify loads the node's identity, or gets one by joining or founding a
 // grid, and counts this start.
 func (n *Node) identify(ctx context.Context) (id *trust.Identity, st state, err error) {
-	if err := disk.Load(n.statePath(), &st); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, disk.ErrDamaged) {
-		return nil, st, err
-	}
+	st = n.state
 	// The time keeps the count rising even if the file was lost.
 	st.Boot = max(st.Boot+1, uint64(time.Now().UnixMilli()))
 

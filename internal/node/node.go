@@ -26,6 +26,7 @@ import (
 	"github.com/sinope-grid/sinope/internal/disk"
 	"github.com/sinope-grid/sinope/internal/ledger"
 	"github.com/sinope-grid/sinope/internal/link"
+	"github.com/sinope-grid/sinope/internal/proc"
 	"github.com/sinope-grid/sinope/internal/rows"
 	"github.com/sinope-grid/sinope/internal/trust"
 	"github.com/sinope-grid/sinope/internal/wire"
@@ -43,14 +44,15 @@ type Node struct {
 	port      *wire.Port
 	listening string
 	// peers serves the other nodes.
-	peers    *http.ServeMux
-	gossip   *gossip.Gossip
-	replica  *consensus.Replica // nil unless the node is an agent
-	link     *link.Client
-	keeper   *custody.Keeper
-	rows     *rows.Library
-	executor *exec.Executor // nil unless the node has that role
-	failed   chan error
+	peers      *http.ServeMux
+	gossip     *gossip.Gossip
+	replica    *consensus.Replica // nil unless the node is an agent
+	link       *link.Client
+	keeper     *custody.Keeper
+	rows       *rows.Library
+	executor   *exec.Executor // nil unless the node has that role
+	supervisor *proc.Supervisor
+	failed     chan error
 
 	// closers undo what has been started, last first.
 	closers []func() error
@@ -63,8 +65,18 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 	if n.capacity, err = monitor.Measure(); err != nil {
 		return nil, err
 	}
+	if err := n.loadState(); err != nil {
+		return nil, err
+	}
 	if err := n.cfg.complete(n.capacity); err != nil {
 		return nil, err
+	}
+	if n.cfg.Roles.Executor {
+		// It starts a process, which gets ready while the rest does.
+		if n.supervisor, err = proc.NewSupervisor(n.cfg.Log); err != nil {
+			return nil, err
+		}
+		n.closers = append(n.closers, n.supervisor.Close)
 	}
 	if err := n.connect(ctx); err != nil {
 		return nil, errors.Join(err, n.Close())
@@ -143,7 +155,7 @@ func (n *Node) openReplica() (err error) {
 	n.link.Replica, n.link.Profile.Replica = n.replica, n.replica.ID()
 	n.replica.Register(n.peers)
 	if n.state.Founding {
-		return disk.Save(n.statePath(), state{Boot: n.state.Boot})
+		return n.saveState()
 	}
 	return nil
 }
@@ -170,12 +182,12 @@ func (n *Node) startExecutor() error {
 		return nil
 	}
 	executor, err := exec.Start(exec.Config{
-		Dir: n.cfg.Dir, CPUs: n.cfg.CPUs, Mem: n.cfg.Mem, Keeper: n.keeper, Rows: n.rows, Clock: &n.clock, Log: n.cfg.Log,
+		Dir: n.cfg.Dir, CPUs: n.cfg.CPUs, Mem: n.cfg.Mem, Supervisor: n.supervisor, Keeper: n.keeper, Rows: n.rows, Clock: &n.clock, Log: n.cfg.Log,
 	})
 	if err != nil {
 		return err
 	}
-	n.closers = append(n.closers, executor.Close)
+	n.closers = append(n.closers, func() error { executor.Close(); return nil })
 	n.executor, n.link.Worker = executor, executor
 	executor.Register(n.peers)
 	return nil
@@ -191,7 +203,7 @@ func (n *Node) serve() error {
 	b.Register(n.peers)
 	n.link.Register(n.peers)
 	if n.replica != nil {
-		hub := &link.Hub{Port: n.port, Replica: n.replica, Rows: n.rows, Clock: &n.clock, Lease: n.cfg.Lease, Log: n.cfg.Log}
+		hub := &link.Hub{Port: n.port, Replica: n.replica, Rows: n.rows, Clock: &n.clock, Lease: n.cfg.Lease, Booted: job.TimeOf(time.Now()), Log: n.cfg.Log}
 		a := &agent.Agent{
 			Config: n.cfg.Scheduling, Port: n.port, Gossip: n.gossip, Inbox: &n.inbox,
 			Replica: n.replica, Hub: hub, Rows: n.rows, Clock: &n.clock, Log: n.cfg.Log,

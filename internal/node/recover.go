@@ -67,7 +67,7 @@ func (r *Recovery) describe(l *ledger.Ledger, self string) {
 			r.Unfinished++
 		}
 	}
-	for b := range l.Blobs() {
+	for b := range l.Blobs(0) {
 		switch {
 		case slices.ContainsFunc(b.Holders, func(id string) bool { return !gone(id) }):
 		case b.Input:

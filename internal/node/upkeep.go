@@ -58,9 +58,9 @@ func (n *Node) herald(ctx context.Context, hub *link.Hub) {
 }
 
 // followDirectory stores what the node must remember of the leader's word: where
-// local clients find the grid, and which tokens are valid.
+// local clients find the grid, which tokens are valid, and the time.
 func (n *Node) followDirectory(ctx context.Context) {
-	for saved := n.identity.Rotations(); ; {
+	for saved, skew := n.identity.Rotations(), n.state.Skew; ; {
 		directory, changed := n.link.Directory()
 		err := n.saveBrokers(directory.Brokers)
 		if n.identity.Rotate(directory.Tokens); err == nil && n.identity.Rotations() != saved {
@@ -68,6 +68,9 @@ func (n *Node) followDirectory(ctx context.Context) {
 			if err = n.identity.Save(n.cfg.Dir); err == nil {
 				saved = rotations
 			}
+		}
+		if now := n.clock.Skew(); err == nil && (now-skew).Std().Abs() > time.Second {
+			skew, err = now, n.saveState()
 		}
 		if err != nil {
 			n.cfg.Log.Warn("could not store news of the grid", "cause", err)
