@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/sinope-grid/sinope/internal/fields"
 )
 
 // Result is how one arrangement did with one kind of estimates. Times are in
@@ -56,7 +58,7 @@ func (s *Scenario) Compare(ctx context.Context) ([]Result, error) {
 	var results []Result
 	for i, err := range errs {
 		if err != nil {
-			return nil, inFile(s.file, err)
+			return nil, fields.InFile(s.file, err)
 		}
 		if a, e, _ := at(i); (i+1)%len(s.Seeds) == 0 {
 			results = append(results, summarise(a, e, runs[i+1-len(s.Seeds):i+1]))

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/sinope-grid/sinope/internal/fields"
 )
 
 const smallScenario = "sites: {nodes: 2}\nworkload: {tasks: 3, time: 1m}\n"
@@ -39,7 +41,7 @@ func TestMistakesInAScenarioNameTheirLine(t *testing.T) {
 		if err == nil {
 			_, err = s.arrivals(1, Estimates{})
 		}
-		if err == nil || !strings.Contains(inFile("f", err).Error(), want) {
+		if err == nil || !strings.Contains(fields.InFile("f", err).Error(), want) {
 			t.Errorf("%q gives %v, not %s", text, err, want)
 		}
 	}
@@ -90,7 +92,7 @@ func TestABrokenTraceLineIsNamed(t *testing.T) {
 		"4 1e12 -1 5" + rest:     "f:6: field 2, 1e12, is over ten years",
 		strings.Repeat("9", 1e5): "f:6: ",
 	} {
-		if _, err := readTrace(strings.NewReader(smallTrace + line)); err == nil || !strings.HasPrefix(inFile("f", err).Error(), want) {
+		if _, err := readTrace(strings.NewReader(smallTrace + line)); err == nil || !strings.HasPrefix(fields.InFile("f", err).Error(), want) {
 			t.Errorf("%.30q gives %v, not %s", line, err, want)
 		}
 	}

@@ -11,58 +11,59 @@ import (
 
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/ga"
+	"github.com/sinope-grid/sinope/internal/fields"
 	"github.com/sinope-grid/sinope/internal/ledger"
 )
 
-func (s *site) setter() setter {
+func (s *site) setter() fields.Setter {
 	*s = site{nodes: 1, slots: 1, memory: 16 << 30, speed: constant(1), latency: job.Duration(time.Millisecond)}
-	speeds := quantity{number(0.001, 1000), 0.001, 1000}
+	speeds := quantity{fields.Number(0.001, 1000), 0.001, 1000}
 	return func(n *yaml.Node) error {
-		return fields{
-			"name":    scalar(&s.name, text),
-			"nodes":   scalar(&s.nodes, whole(1, maxNodes)),
-			"slots":   scalar(&s.slots, whole(1, maxSlots)),
-			"memory":  scalar(&s.memory, job.ParseSize),
+		return fields.Set{
+			"name":    fields.Scalar(&s.name, fields.Text),
+			"nodes":   fields.Scalar(&s.nodes, fields.Whole(1, maxNodes)),
+			"slots":   fields.Scalar(&s.slots, fields.Whole(1, maxSlots)),
+			"memory":  fields.Scalar(&s.memory, job.ParseSize),
 			"speed":   speeds.varying(&s.speed),
-			"latency": scalar(&s.latency, timeSpan),
-			"bandwidth": scalar(&s.bandwidth, func(rate string) (job.Size, error) {
+			"latency": fields.Scalar(&s.latency, timeSpan),
+			"bandwidth": fields.Scalar(&s.bandwidth, func(rate string) (job.Size, error) {
 				return job.ParseSize(strings.TrimSuffix(rate, "/s"))
 			}),
 			"load": func(n *yaml.Node) error {
 				f := s.loaded.fields()
-				f["share"] = scalar(&s.share, number(0.01, 1))
+				f["share"] = fields.Scalar(&s.share, fields.Number(0.01, 1))
 				if len(n.Content) > 2 {
-					return f.read(n, "share", "after", "for")
+					return f.Read(n, "share", "after", "for")
 				}
-				return f.read(n, "share")
+				return f.Read(n, "share")
 			},
-			"crashes":       func(n *yaml.Node) error { return s.crashes.fields().read(n, "after", "for") },
-			"cuts":          func(n *yaml.Node) error { return s.cuts.fields().read(n, "after", "for") },
-			"outages":       list(&s.outages, (*outage).setter),
-			"task-failures": scalar(&s.taskFailures, number(0, 1)),
-		}.read(n)
+			"crashes":       func(n *yaml.Node) error { return s.crashes.fields().Read(n, "after", "for") },
+			"cuts":          func(n *yaml.Node) error { return s.cuts.fields().Read(n, "after", "for") },
+			"outages":       fields.List(&s.outages, (*outage).setter),
+			"task-failures": fields.Scalar(&s.taskFailures, fields.Number(0, 1)),
+		}.Read(n)
 	}
 }
 
-func (s *spells) fields() fields {
-	return fields{"after": scalar(&s.gap, positiveSpan), "for": scalar(&s.length, positiveSpan)}
+func (s *spells) fields() fields.Set {
+	return fields.Set{"after": fields.Scalar(&s.gap, positiveSpan), "for": fields.Scalar(&s.length, positiveSpan)}
 }
 
-func (o *outage) setter() setter {
+func (o *outage) setter() fields.Setter {
 	return func(n *yaml.Node) error {
-		return fields{
-			"at":   scalar(&o.at, timeSpan),
-			"for":  scalar(&o.length, positiveSpan),
-			"kind": scalar(&o.fault, oneOf(map[string]fault{"crash": crash, "cut": cut})),
-		}.read(n, "at")
+		return fields.Set{
+			"at":   fields.Scalar(&o.at, timeSpan),
+			"for":  fields.Scalar(&o.length, positiveSpan),
+			"kind": fields.Scalar(&o.fault, fields.OneOf(map[string]fault{"crash": crash, "cut": cut})),
+		}.Read(n, "at")
 	}
 }
 
-func (s *source) setter() setter {
+func (s *source) setter() fields.Setter {
 	return func(n *yaml.Node) error {
 		*s = source{line: n.Line, jobs: 1, tasks: constant(1), cpus: constant(1)}
-		f := fields{
-			"jobs":     scalar(&s.jobs, whole(1, job.MaxTasks)),
+		f := fields.Set{
+			"jobs":     fields.Scalar(&s.jobs, fields.Whole(1, job.MaxTasks)),
 			"gap":      times().varying(&s.gap),
 			"tasks":    counts(job.MaxTasks).varying(&s.tasks),
 			"time":     times().varying(&s.time),
@@ -75,42 +76,42 @@ func (s *source) setter() setter {
 		for name, set := range f {
 			f[name] = func(n *yaml.Node) error { drawn = true; return set(n) }
 		}
-		f["trace"] = scalar(&s.trace, text)
-		f["start"] = scalar(&s.start, timeSpan)
-		f["priority"] = scalar(&s.priority, whole(-1000, 1000))
-		f["site"] = scalar(&s.require, func(name string) ([]string, error) { return []string{"site=" + name}, nil })
-		switch err := f.read(n); {
+		f["trace"] = fields.Scalar(&s.trace, fields.Text)
+		f["start"] = fields.Scalar(&s.start, timeSpan)
+		f["priority"] = fields.Scalar(&s.priority, fields.Whole(-1000, 1000))
+		f["site"] = fields.Scalar(&s.require, func(name string) ([]string, error) { return []string{"site=" + name}, nil })
+		switch err := f.Read(n); {
 		case err != nil:
 			return err
 		case s.trace != "" && drawn:
-			return errorAt(n.Line, "a trace gives its own jobs; only start, priority and site go with it")
+			return fields.ErrorAt(n.Line, "a trace gives its own jobs; only start, priority and site go with it")
 		case s.trace == "" && s.time.values == nil:
-			return errorAt(n.Line, "these jobs have no run time; add time, or a trace")
+			return fields.ErrorAt(n.Line, "these jobs have no run time; add time, or a trace")
 		}
 		return nil
 	}
 }
 
-func (a *Arrangement) settings() fields {
+func (a *Arrangement) settings() fields.Set {
 	c := &a.config
 	rate := func(s string) (float64, error) {
-		chance, err := number(0, 1)(s)
+		chance, err := fields.Number(0, 1)(s)
 		return cmp.Or(chance, -1), err // to ga, 0 is the default
 	}
-	return fields{
-		"batch-size": scalar(&c.BatchSize, whole(1, ledger.MaxPlacements)),
-		"batch-wait": scalar(&c.BatchWait, func(s string) (time.Duration, error) {
+	return fields.Set{
+		"batch-size": fields.Scalar(&c.BatchSize, fields.Whole(1, ledger.MaxPlacements)),
+		"batch-wait": fields.Scalar(&c.BatchWait, func(s string) (time.Duration, error) {
 			wait, err := timeSpan(s)
 			return max(wait.Std(), 1), err // and so it is to the scheduler
 		}),
-		"rebalance":          scalar(&c.NoRebalance, oneOf(map[string]bool{"on": false, "true": false, "off": true, "false": true})),
-		"islands":            scalar(&c.Islands, whole(1, 1024)),
-		"population":         scalar(&c.Population, whole(2, 10_000)),
-		"crossover":          scalar(&c.CrossoverRate, rate),
-		"mutation":           scalar(&c.MutationRate, rate),
-		"migration":          scalar(&c.Migration, oneOf(map[string]ga.Migration{"sync": ga.MigrateSync, "off": ga.MigrateOff})),
-		"migration-interval": scalar(&c.MigrationInterval, whole(1, 1_000_000)),
-		"generations":        scalar(&a.generations, whole(1, 1_000_000)),
+		"rebalance":          fields.Scalar(&c.NoRebalance, fields.OneOf(map[string]bool{"on": false, "true": false, "off": true, "false": true})),
+		"islands":            fields.Scalar(&c.Islands, fields.Whole(1, 1024)),
+		"population":         fields.Scalar(&c.Population, fields.Whole(2, 10_000)),
+		"crossover":          fields.Scalar(&c.CrossoverRate, rate),
+		"mutation":           fields.Scalar(&c.MutationRate, rate),
+		"migration":          fields.Scalar(&c.Migration, fields.OneOf(map[string]ga.Migration{"sync": ga.MigrateSync, "off": ga.MigrateOff})),
+		"migration-interval": fields.Scalar(&c.MigrationInterval, fields.Whole(1, 1_000_000)),
+		"generations":        fields.Scalar(&a.generations, fields.Whole(1, 1_000_000)),
 	}
 }
 
@@ -119,7 +120,7 @@ func parsePolicy(name string) (job.Policy, error) {
 	for _, p := range job.Policies() {
 		policies[string(p)] = p
 	}
-	return oneOf(policies)(name)
+	return fields.OneOf(policies)(name)
 }
 
 // arrange reads the policies to compare, which are all of them by default.
@@ -132,24 +133,28 @@ func (s *Scenario) arrange(common Arrangement, policies *yaml.Node) error {
 		return nil
 	}
 	var names []string
-	read := list(&s.Arrangements, func(a *Arrangement) setter {
+	read := fields.List(&s.Arrangements, func(a *Arrangement) fields.Setter {
 		return func(n *yaml.Node) (err error) {
 			*a = common
 			f := a.settings()
-			f["name"], f["policy"] = scalar(&a.Name, text), scalar(&a.policy, parsePolicy)
+			f["name"], f["policy"] = fields.Scalar(&a.Name, fields.Text), fields.Scalar(&a.policy, parsePolicy)
 			if n.Kind == yaml.MappingNode {
-				err = f.read(n, "policy")
-			} else {
-				err = placed(n.Line, "policies", f["policy"](n))
+				err = f.Read(n, "policy")
+			} else if err = f["policy"](n); err != nil {
+				err = fields.ErrorAt(n.Line, "policies: %w", err)
 			}
 			if *a = a.with(a.policy); err == nil && slices.Contains(names, a.Name) {
-				err = errorAt(n.Line, "%q is listed twice; give each entry a name of its own", a.Name)
+				err = fields.ErrorAt(n.Line, "%q is listed twice; give each entry a name of its own", a.Name)
 			}
 			names = append(names, a.Name)
 			return err
 		}
 	})
-	return placed(policies.Line, "policies", read(policies))
+	err := read(policies)
+	if len(s.Arrangements) == 0 {
+		return fields.ErrorAt(policies.Line, "policies: %w", err)
+	}
+	return err
 }
 
 func (a Arrangement) with(policy job.Policy) Arrangement {
@@ -168,7 +173,7 @@ func (s *Scenario) Choose(names []string) error {
 	}
 	s.Arrangements = nil
 	for _, name := range names {
-		a, err := oneOf(known)(strings.TrimSpace(name))
+		a, err := fields.OneOf(known)(strings.TrimSpace(name))
 		if err != nil {
 			return fmt.Errorf("--policy: %w", err)
 		}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/fields"
 )
 
 // The fields of the Standard Workload Format that a replay uses, from 0.
@@ -33,7 +34,7 @@ type traceJob struct {
 }
 
 func (s *Scenario) loadTrace(from *source) error {
-	file, err := open(from.trace)
+	file, err := fields.Open(from.trace)
 	if err != nil {
 		return err
 	}
@@ -77,14 +78,14 @@ func readTrace(r io.Reader) (jobs []traceJob, err error) {
 		}
 		j, err := parseTraceJob(words)
 		if err != nil {
-			return nil, &lineError{number, err}
+			return nil, fields.ErrorAt(number, "%w", err)
 		}
 		if jobs = append(jobs, j); len(jobs) > job.MaxTasks {
-			return nil, errorAt(number, "the trace has more than the limit of %d jobs", job.MaxTasks)
+			return nil, fields.ErrorAt(number, "the trace has more than the limit of %d jobs", job.MaxTasks)
 		}
 	}
 	if err := lines.Err(); err != nil {
-		return nil, errorAt(number, "%w; the file is damaged, or is not a trace", err)
+		return nil, fields.ErrorAt(number, "%w; the file is damaged, or is not a trace", err)
 	}
 	return jobs, nil
 }

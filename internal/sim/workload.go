@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/fields"
 	"github.com/sinope-grid/sinope/internal/ledger"
 	"github.com/sinope-grid/sinope/internal/rows"
 )
@@ -62,7 +63,7 @@ func (s *Scenario) arrivals(seed uint64, e Estimates) (all []arrival, err error)
 			for k := range a.tasks {
 				t := &a.tasks[k]
 				if !s.holds(from.require, t.CPUs, t.Mem) {
-					return nil, errorAt(from.line, "no node can hold a task with %d CPUs and %v of memory; ask for less, or make a site larger", t.CPUs, t.Mem)
+					return nil, fields.ErrorAt(from.line, "no node can hold a task with %d CPUs and %v of memory; ask for less, or make a site larger", t.CPUs, t.Mem)
 				}
 				if e.Factor > 0 {
 					t.Estimate = max(duration(t.work*exp(mul(errs.between(-1, 1), log(e.Factor)))), 1)
@@ -92,7 +93,7 @@ func (s *source) generate(all []arrival, r random, room *int) ([]arrival, error)
 	for i := range s.jobs {
 		count := s.tasks.count(r, i)
 		if *room -= count; *room < 0 || seconds(at.Sub(epoch)) > maxSeconds {
-			return nil, errorAt(s.line, "the workload goes beyond the limit of %d tasks, or of ten years", job.MaxTasks)
+			return nil, fields.ErrorAt(s.line, "the workload goes beyond the limit of %d tasks, or of ten years", job.MaxTasks)
 		}
 		tasks := make([]task, count)
 		for k := range tasks {
