@@ -203,7 +203,7 @@ func (n *Node) serve() error {
 	b.Register(n.peers)
 	n.link.Register(n.peers)
 	if n.replica != nil {
-		hub := &link.Hub{Port: n.port, Replica: n.replica, Rows: n.rows, Clock: &n.clock, Lease: n.cfg.Lease, Booted: job.TimeOf(time.Now()), Log: n.cfg.Log}
+		hub := &link.Hub{Port: n.port, Replica: n.replica, Rows: n.rows, Clock: &n.clock, Lease: n.cfg.Lease, Booted: n.clock.Now().Add(-n.clock.Skew()), Log: n.cfg.Log}
 		a := &agent.Agent{
 			Config: n.cfg.Scheduling, Port: n.port, Gossip: n.gossip, Inbox: &n.inbox,
 			Replica: n.replica, Hub: hub, Rows: n.rows, Clock: &n.clock, Log: n.cfg.Log,
