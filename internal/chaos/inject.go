@@ -114,25 +114,33 @@ func (r *run) tookEffect(id int) bool {
 
 // pause counts an effect for each node that then leaves an order unanswered.
 func (r *run) pause(lasting context.Context, e *Episode, targets []*member) (err error) {
-	signal := func(s syscall.Signal) {
-		for _, m := range targets {
-			if m.proc != nil {
-				m.paused, err = s == syscall.SIGSTOP, errors.Join(err, m.proc.cmd.Process.Signal(s))
-				r.order(m, fault.Order{})
+	each := func(do func(*member)) {
+		r.locked(func() {
+			for _, m := range targets {
+				if m.proc != nil {
+					do(m)
+				}
 			}
-		}
+		})
 	}
-	r.locked(func() { signal(syscall.SIGSTOP) })
-	beacon.Wait(lasting, nil, 2*surveyPeriod)
-	r.locked(func() {
-		for _, m := range targets {
-			if m.proc != nil && m.proc.latest.Sent < m.proc.asked {
-				e.Effects++
-			}
+	each(func(m *member) { err = errors.Join(err, m.proc.cmd.Process.Signal(syscall.SIGSTOP)) })
+	beacon.Wait(lasting, nil, surveyPeriod) // for the signal to reach every thread
+	each(func(m *member) {
+		r.order(m, fault.Order{})
+		m.paused = true
+	})
+	beacon.Wait(lasting, nil, surveyPeriod)
+	each(func(m *member) {
+		if m.proc.latest.Sent < m.proc.asked {
+			e.Effects++
 		}
 	})
 	<-lasting.Done()
-	r.locked(func() { signal(syscall.SIGCONT) })
+	each(func(m *member) {
+		m.paused = false
+		r.order(m, fault.Order{})
+		err = errors.Join(err, m.proc.cmd.Process.Signal(syscall.SIGCONT))
+	})
 	return err
 }
 

@@ -143,8 +143,11 @@ func (r *run) hints(m *member, moved bool) (addrs []string) {
 func (r *run) launch(m *member, hints []string) (*process, error) {
 	args := slices.Concat(m.prefix, []string{
 		r.options.Program, "node", "--dir", m.dir, "--listen", m.addr, "--name", m.name, "--site", m.site,
-		"--cpus", strconv.Itoa(r.record.Scenario.CPUs), "--verbose",
+		"--cpus", strconv.Itoa(r.record.Scenario.CPUs),
 	})
+	if r.options.Keep != "" {
+		args = append(args, "--verbose")
+	}
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "SINOPE_") })
 	if len(hints) > 0 {

@@ -49,6 +49,7 @@ func DefaultScenario() Scenario {
 func RandomScenario() Scenario {
 	s := DefaultScenario()
 	s.Name, s.Random, s.Check = "random", 10*time.Second, true
+	s.Tasks, s.TaskTime = 60, 800*time.Millisecond
 	return s
 }
 

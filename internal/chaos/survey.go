@@ -25,12 +25,11 @@ const (
 // order sends a node an order, with the faults that are in force on it. It needs
 // the lock, like the next three.
 func (r *run) order(m *member, order fault.Order) {
-	if m.proc == nil {
+	if m.proc == nil || m.paused { // its socket would fill up
 		return
 	}
 	order.Sent, order.Faults = max(r.now(), m.proc.asked+1), r.faultsOn(m)
 	m.proc.asked = order.Sent
-	_ = m.proc.orders.SetWriteDeadline(time.Now().Add(time.Second))
 	_ = codec.WriteFrame(m.proc.orders, order) // if the node has died, its listener knows
 }
 
@@ -83,7 +82,7 @@ func (r *run) survey(ctx context.Context) {
 // watchMachine does what a node does all the time, which is to sleep, wake and
 // write durably, and notes when the machine was slow at it.
 func (r *run) watchMachine(ctx context.Context) {
-	const nap = 50 * time.Millisecond
+	const nap = 80 * time.Millisecond
 	file, err := os.Create(filepath.Join(r.dir, "pulse"))
 	if err != nil {
 		r.abort(err)

@@ -147,7 +147,7 @@ func (w *workload) wait(ctx context.Context) error {
 // finish shows that the healed grid works, and then fetches every job afresh.
 func (r *run) finish(ctx context.Context) error {
 	w := &workload{run: r}
-	w.add(ctx, afterJob, w.slots()*int(min(max(afterLength/r.record.Scenario.TaskTime, 1), 4)))
+	w.add(ctx, afterJob, w.slots()*int(min(max(afterLength/r.record.Scenario.TaskTime, 1), 3)))
 	if err := w.wait(ctx); err != nil {
 		return err
 	}
