@@ -39,7 +39,7 @@ func newRootCommand() *cobra.Command {
 	group("Look:", newStatusCommand(), newJobsCommand(), newTasksCommand(), newLogsCommand(), newNodesCommand(), newRoundsCommand())
 	group("Act:", newCancelCommand(), newRetryCommand(), newForgetCommand())
 	group("Keep a grid:", newNodeCommand(), newTokenCommand(), newDrainCommand(), newUndrainCommand(), newRemoveCommand(), newRecoverCommand())
-	group("Without a grid:", newPlanCommand(), newImageCommand(), newVersionCommand())
+	group("Without a grid:", newPlanCommand(), newSimCommand(), newImageCommand(), newVersionCommand())
 	group("Inject faults:", newChaosCommand(), newChaosTaskCommand())
 	root.SetFlagErrorFunc(explainFlagError)
 	return root
