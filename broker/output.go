@@ -2,6 +2,7 @@ package broker
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -16,45 +17,80 @@ import (
 	"github.com/sinope-grid/sinope/internal/wire"
 )
 
-// output serves what a task has printed: its running attempt, or else its latest.
+// output serves what an attempt of a task has printed: the one that the query
+// names, or else the latest.
 func (b *Broker) output(r *http.Request) (*reply, error) {
 	offset, err := number(r, "offset")
 	if err != nil {
 		return nil, err
 	}
-	tail := link.Tail{Stderr: strings.HasSuffix(r.URL.Path, "/stderr"), Offset: int64(offset)}
-	var node wire.Peer
+	wanted, err := number(r, "attempt")
+	if err != nil {
+		return nil, err
+	}
+	var from logSource
+	var declared bool
 	list := newListing()
 	err = b.withTask(r, func(l *ledger.Ledger, j *ledger.Job, task int) {
-		if list.add(l, j, task); j.State(task) != ledger.Running {
-			return
-		}
-		for _, a := range j.Open(task).Attempts {
-			if a.Started != 0 {
-				tail.Attempt, node = a.ID, link.PeerOf(l.Node(a.Node))
-			}
-		}
+		list.add(l, j, task)
+		latest := list.tasks[0].Attempts
+		wanted = min(cmp.Or(wanted, latest), latest)
+		from, declared = list.findAttempt(l, j, task, wanted), len(j.Spec.Out) > 0
 	})
 	if err != nil {
 		return nil, err
 	}
 
-	t := list.tasks[0]
+	t, stderr := list.tasks[0], strings.HasSuffix(r.URL.Path, "/stderr")
 	var answer *reply
 	switch {
-	case tail.Attempt != 0:
-		answer = b.tail(r.Context(), node, tail)
-	case tail.Stderr:
-		answer, err = b.stored(r.Context(), t.Stderr, tail.Offset)
+	case from.running != 0:
+		answer = b.tail(r.Context(), from.node, link.Tail{Attempt: from.running, Stderr: stderr, Offset: int64(offset)})
+	case stderr:
+		answer, err = b.stored(r.Context(), from.ended.Stderr, int64(offset))
 	default:
-		answer, err = b.stored(r.Context(), t.Stdout, tail.Offset)
+		answer, err = b.stored(r.Context(), from.ended.Stdout, int64(offset))
 	}
-	if err != nil {
+	if err != nil && wanted < t.Attempts {
+		// An earlier attempt's log may have gone with its node, which must not hide the later ones.
+		answer = stream(octets, http.NoBody, 0)
+	} else if err != nil {
 		return nil, err
 	}
 	answer.header.Set(api.StateHeader, string(t.State))
 	answer.header.Set(api.AttemptHeader, strconv.Itoa(t.Attempts))
+	answer.header.Set("Sinope-Declares-Outputs", strconv.FormatBool(declared))
 	return answer, nil
+}
+
+// logSource is where an attempt's output is: on its node while it runs, and then stored.
+type logSource struct {
+	running ledger.AttemptID
+	node    wire.Peer
+	ended   ledger.Outcome
+}
+
+// findAttempt counts from 1, with the attempts that have ended before those that
+// run. One that is no longer remembered has printed nothing.
+func (list *listing) findAttempt(l *ledger.Ledger, j *ledger.Job, task, attempt int) logSource {
+	t := j.Open(task)
+	if t == nil {
+		record, _ := list.reader.Latest(j, task)
+		t = &ledger.Task{Tries: record.Tries, Past: record.Past}
+	}
+	if back := t.Tries - attempt; back >= 0 && back < len(t.Past) {
+		return logSource{ended: t.Past[len(t.Past)-1-back]}
+	}
+	counted := t.Tries
+	for _, a := range t.Attempts {
+		if a.Started == 0 {
+			continue
+		}
+		if counted++; counted == attempt {
+			return logSource{running: a.ID, node: link.PeerOf(l.Node(a.Node))}
+		}
+	}
+	return logSource{}
 }
 
 // tail streams what a running attempt has printed so far. If its node does not

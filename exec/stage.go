@@ -49,7 +49,10 @@ func (e *Executor) stage(ctx context.Context, a *attempt, task job.Task) (*sandb
 		}
 	}
 	for _, out := range task.Outputs {
-		if err := box.mkdir(filepath.Dir(filepath.Join(box.dir, out))); err != nil {
+		if !slices.Contains(task.OutputDirs, out) {
+			out = filepath.Dir(out)
+		}
+		if err := box.mkdir(filepath.Join(box.dir, out)); err != nil {
 			return box, err
 		}
 	}
@@ -80,12 +83,8 @@ func (e *Executor) stageFile(ctx context.Context, box *sandbox, f job.File) erro
 	if err := box.mkdir(filepath.Dir(path)); err != nil {
 		return err
 	}
-	mode := fs.FileMode(0o666)
-	if f.Executable {
-		mode = 0o777
-	}
 	write := func() error {
-		out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
+		out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, f.Mode())
 		if err != nil {
 			return err
 		}

@@ -10,73 +10,109 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
+	"sync"
 	"syscall"
 
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/blob"
 )
 
-// destination is the directory that receives outputs. No path leads out of it,
-// not even through a symbolic link.
+// destination is the directory that receives outputs. It is given only paths
+// that stay inside it as written, and makes no links, so any link that it
+// follows is the user's own.
 type destination struct {
-	dir  string
-	root *os.Root // nil until there is something to write
+	dir string
+
+	mu sync.Mutex
+	// disks has a directory on each file system that holds outputs.
+	disks map[uint64]string
 }
 
-func (d *destination) open() (err error) {
-	if d.root != nil {
-		return nil
-	}
-	if err = os.MkdirAll(d.dir, 0o777); err == nil {
-		d.root, err = os.OpenRoot(d.dir)
-	}
-	return d.failure("", err)
-}
-
-func (d *destination) close() {
-	if d.root != nil {
-		d.root.Close()
-	}
-}
+// errTaken says that something else is at the path of a file that may replace nothing.
+var errTaken = errors.New("the path is taken")
 
 // put makes file exist with its content, and reports whether it already did.
-func (d *destination) put(ctx context.Context, c *Client, file job.File) (unchanged bool, err error) {
+func (d *destination) put(ctx context.Context, c *Client, file job.File, replace bool) (unchanged bool, err error) {
 	if err := ctx.Err(); err != nil {
 		return false, err
 	}
+	target, old, taken := occupant(filepath.Join(d.dir, file.Path))
+	if taken && !replace && (old == nil || old.IsDir() != file.Dir) {
+		return false, errTaken
+	}
 	if file.Dir {
-		return false, d.failure(file.Path, d.root.MkdirAll(file.Path, 0o777))
+		return false, d.failure(file.Path, os.MkdirAll(target, 0o777))
 	}
-	present, twin := d.hashOfTwin(file)
-	if twin && present == file.Content.Blob {
-		return true, nil
+	if old != nil && old.IsDir() {
+		return false, d.failure(file.Path, syscall.EISDIR)
 	}
-	err = c.read(ctx, file.Content, func(r io.Reader) error {
-		// A file in a pack has no hash of its own to compare with.
-		if packed, ok := r.(*bytes.Reader); ok && twin {
-			sum, _ := hashOf(io.NewSectionReader(packed, 0, packed.Size())) // memory can always be read
-			if unchanged = sum == present; unchanged {
-				return nil
+	present, twin := hashOfTwin(target, old, file)
+	if unchanged = twin && present == file.Content.Blob; !unchanged {
+		err = c.read(ctx, file.Content, func(r io.Reader) error {
+			// A file in a pack has no hash of its own to compare with.
+			if packed, ok := r.(*bytes.Reader); ok && twin {
+				sum, _ := hashOf(io.NewSectionReader(packed, 0, packed.Size())) // memory can always be read
+				if unchanged = sum == present; unchanged {
+					return nil
+				}
 			}
+			if taken && !replace {
+				return errTaken
+			}
+			err := d.write(target, narrowed(file.Mode(), old), r)
+			if errors.Is(err, errFault) || errors.Is(err, blob.ErrDamaged) {
+				return err
+			}
+			return d.failure(file.Path, err)
+		})
+	}
+	if unchanged {
+		if d.note(target, old); file.Private && replace && old.Mode()&0o077 != 0 {
+			err = d.failure(file.Path, os.Chmod(target, old.Mode()&0o700))
 		}
-		err := d.write(file, r)
-		if errors.Is(err, errFault) || errors.Is(err, blob.ErrDamaged) {
-			return err
-		}
-		return d.failure(file.Path, err)
-	})
+	}
 	return unchanged, err
 }
 
-// hashOfTwin hashes what is at file's path, if it has file's size and run bit.
-func (d *destination) hashOfTwin(file job.File) (job.Hash, bool) {
-	info, err := d.root.Lstat(file.Path)
-	if err != nil || !info.Mode().IsRegular() || info.Size() != file.Content.Size || (info.Mode()&0o100 != 0) != file.Executable {
+// occupant follows a link to a file or a directory, and describes that. A path
+// is taken too, with a nil info, by anything else that is at it or in its way.
+func occupant(name string) (target string, info fs.FileInfo, taken bool) {
+	info, err := os.Lstat(name)
+	if err != nil {
+		return name, nil, errors.Is(err, syscall.ENOTDIR)
+	}
+	target = name
+	if info.Mode()&fs.ModeSymlink != 0 {
+		if target, err = filepath.EvalSymlinks(name); err == nil {
+			info, err = os.Stat(target)
+		}
+	}
+	if err != nil || !info.IsDir() && !info.Mode().IsRegular() {
+		return name, nil, true
+	}
+	return target, info, true
+}
+
+// narrowed lets nobody do more with a file than with the one that it replaces.
+// Whoever could read that one may run this.
+func narrowed(mode fs.FileMode, old fs.FileInfo) fs.FileMode {
+	if old == nil {
+		return mode
+	}
+	allowed := old.Mode().Perm() | 0o400
+	if allowed&0o100 == 0 {
+		allowed |= allowed & 0o444 >> 2
+	}
+	return mode & allowed
+}
+
+// hashOfTwin hashes what is at target, if it has file's size and run bit.
+func hashOfTwin(target string, info fs.FileInfo, file job.File) (job.Hash, bool) {
+	if info == nil || info.Size() != file.Content.Size || (info.Mode()&0o100 != 0) != file.Executable {
 		return job.Hash{}, false
 	}
-	twin, err := d.root.Open(file.Path)
+	twin, err := os.Open(target)
 	if err != nil {
 		return job.Hash{}, false
 	}
@@ -91,56 +127,64 @@ func hashOf(r io.Reader) (job.Hash, error) {
 	return job.Hash(sum.Sum(nil)), err
 }
 
-// write fills a temporary file beside the output, and renames it.
-func (d *destination) write(file job.File, content io.Reader) error {
-	mode := fs.FileMode(0o666)
-	if file.Executable {
-		mode = 0o777
-	}
-	parent := path.Dir(file.Path)
-	partial := path.Join(parent, ".sinope-"+rand.Text()[:12])
-	out, err := d.root.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+// write fills a temporary file beside target, and renames it.
+func (d *destination) write(target string, mode fs.FileMode, content io.Reader) error {
+	parent := filepath.Dir(target)
+	partial := filepath.Join(parent, ".sinope-"+rand.Text()[:12])
+	out, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = d.root.MkdirAll(parent, 0o777); err == nil {
-			out, err = d.root.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+		if err = os.MkdirAll(parent, 0o777); err == nil {
+			out, err = os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 		}
 	}
 	if err != nil {
 		return err
 	}
-	_, err = copyAll(out, content)
+	info, err := out.Stat()
+	if err == nil {
+		d.note(target, info)
+		_, err = copyAll(out, content)
+	}
 	if closeErr := out.Close(); err == nil {
 		err = closeErr
 	}
 	if err == nil {
-		err = d.root.Rename(partial, file.Path)
+		err = os.Rename(partial, target)
 	}
 	if err != nil {
-		_ = d.root.Remove(partial) // the first error says more
+		_ = os.Remove(partial) // the first error says more
 	}
 	return err
 }
 
-// sync makes all that was written durable, at one stroke.
+// note remembers an output's file system, since a link may lead to another.
+func (d *destination) note(target string, info fs.FileInfo) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.disks[uint64(info.Sys().(*syscall.Stat_t).Dev)] = filepath.Dir(target) //nolint:unconvert // it is an int32 on darwin
+}
+
+// sync makes all that was written durable, at one stroke for each file system.
 func (d *destination) sync() error {
-	if d.root == nil {
-		return nil
+	for _, name := range d.disks {
+		dir, err := os.Open(name)
+		if err == nil {
+			err = errors.Join(syncFileSystem(dir), dir.Close())
+		}
+		if err != nil {
+			return d.failure("", err)
+		}
 	}
-	dir, err := d.root.Open(".")
-	if err == nil {
-		defer dir.Close()
-		err = syncFileSystem(dir)
-	}
-	return d.failure("", err)
+	return nil
 }
 
 func (d *destination) failure(name string, err error) error {
 	if err == nil {
 		return nil
 	}
-	advice := "put that right and fetch again, or fetch to another directory"
+	advice := "put that right and try again, or choose another directory"
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
-		advice = fmt.Sprintf("make room on the disk that holds %s and fetch again, which resumes", d.dir)
+		advice = fmt.Sprintf("make room on the disk that holds %s and try again, which resumes", d.dir)
 	}
 	return fmt.Errorf("cannot write %s: %w; %s", filepath.Join(d.dir, name), bare(err), advice)
 }

@@ -94,7 +94,7 @@ func finishedJob(content string, outputs ...string) routes {
 	}
 	return routes{
 		"/v1/jobs/1": answer(results.Status), "/v1/jobs/1/results": answer(results),
-		"/v1/jobs/1/fetched": answer(api.Changed{}), "/v1/blobs/": serveBlob(content),
+		"/v1/jobs/1/fetched": answer(api.Changed{}), "/v1/blobs/": serveBlob(content), "/v1/jobs/1/tasks/": serveBlob(""),
 	}
 }
 
@@ -204,8 +204,7 @@ func TestOutputsStayInsideTheirDirectory(t *testing.T) {
 	s, outside := newStage(t), t.TempDir()
 	dir := filepath.Join(outside, "results")
 	check(os.Mkdir(dir, 0o777))
-	check(os.Symlink("..", filepath.Join(dir, "link")))
-	for _, name := range []string{"../away", filepath.Join(outside, "away"), "link/away"} {
+	for _, name := range []string{"../away", filepath.Join(outside, "away"), "a/../../away"} {
 		if _, err := s.client(s.broker(finishedJob("x", name))).Fetch(t.Context(), 1, client.FetchOptions{To: dir}); err == nil {
 			t.Errorf("%s was accepted", name)
 		}

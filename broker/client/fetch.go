@@ -48,30 +48,11 @@ type FetchOptions struct {
 	Retain bool
 }
 
-// Fetched says what [Client.Fetch] brought.
-type Fetched struct {
-	// Status is the last that was heard of the job.
-	Status Status
-	// Dir is the absolute directory of the outputs.
-	Dir string
-	// Files and Bytes count the outputs that are now there, of which Unchanged
-	// were there before.
-	Files, Unchanged int
-	Bytes            int64
-	// Common is the innermost directory under Dir that holds all those outputs.
-	Common string
-	// Clashes counts the outputs whose name another task had used. They are in
-	// sinope-clash/JOB.TASK under Dir.
-	Clashes int
-	// Leftovers counts the files of failed tasks, which are in
-	// sinope-failed/JOB.TASK under Dir.
-	Leftovers int
-}
-
 // Fetch follows a job until it has finished, and writes its outputs as they
 // come. A file appears whole or not at all, and one that already has the right
-// content is left alone, so a second Fetch resumes the first. That tasks failed
-// is no error: see the Status of the result.
+// content is left alone, so a second Fetch resumes the first. Only a declared
+// output replaces a file. That tasks failed is no error: see the Status of
+// the result.
 func (c *Client) Fetch(ctx context.Context, id int, opts FetchOptions) (Fetched, error) {
 	status, err := c.Status(ctx, id)
 	if err != nil {
@@ -82,10 +63,9 @@ func (c *Client) Fetch(ctx context.Context, id int, opts FetchOptions) (Fetched,
 		return Fetched{Status: status}, err
 	}
 	f := &fetch{
-		client: c, opts: opts, dest: &destination{dir: dir}, names: newNames(),
+		client: c, opts: opts, dest: &destination{dir: dir, disks: map[uint64]string{}}, names: newNames(),
 		result: Fetched{Status: status, Dir: dir}, lost: map[int]Task{},
 	}
-	defer f.dest.close()
 	if err = f.follow(ctx); err == nil {
 		err = f.acknowledge(ctx)
 	}
@@ -110,6 +90,8 @@ type fetch struct {
 	cursor int
 	// stored says that the grid keeps outputs or logs for the job.
 	stored bool
+	// declared says whether the job declares its outputs. It is nil until a task has any.
+	declared *bool
 	// lost holds tasks whose outputs are gone, until they have run again.
 	lost map[int]Task
 	// counted has a bit for each task whose outputs are in result, since a task can come twice.
@@ -220,8 +202,12 @@ func (f *fetch) download(ctx context.Context, files []*delivery) error {
 	if len(files) == 0 {
 		return nil
 	}
-	if err := f.dest.open(); err != nil {
-		return err
+	if f.declared == nil {
+		declared, err := f.client.declaresOutputs(ctx, f.result.Status.ID, files[0].task)
+		if err != nil {
+			return err
+		}
+		f.declared = &declared
 	}
 	byBlob := map[job.Hash][]*delivery{}
 	for _, d := range files {
@@ -232,7 +218,7 @@ func (f *fetch) download(ctx context.Context, files []*delivery) error {
 	for _, together := range byBlob {
 		workers.Go(func() (err error) {
 			for _, d := range together {
-				if d.unchanged, err = f.dest.put(ctx, f.client, d.file); errors.Is(err, ErrNotFound) {
+				if err = f.put(ctx, d); errors.Is(err, ErrNotFound) {
 					return nil
 				} else if err != nil {
 					return err
@@ -245,26 +231,15 @@ func (f *fetch) download(ctx context.Context, files []*delivery) error {
 	return workers.Wait()
 }
 
-func (r *Fetched) count(d *delivery) {
-	switch {
-	case d.file.Dir:
-	case d.spot == amongFailed:
-		r.Leftovers++
-	case d.spot == amongClashes:
-		r.Clashes++
-	default:
-		if r.Files == 0 {
-			r.Common = filepath.Dir(d.file.Path)
-		}
-		for r.Common != "." && !isUnder(d.file.Path, r.Common) {
-			r.Common = filepath.Dir(r.Common)
-		}
-		r.Files++
-		r.Bytes += d.file.Content.Size
-		if d.unchanged {
-			r.Unchanged++
-		}
+// put writes one file, and sets it aside if it is undeclared and its place is taken.
+func (f *fetch) put(ctx context.Context, d *delivery) (err error) {
+	d.unchanged, err = f.dest.put(ctx, f.client, d.file, *f.declared || d.spot != amongOutputs)
+	if errors.Is(err, errTaken) {
+		aside := d.file
+		aside.Path, d.spot = clashPath(f.result.Status.ID, d.task, aside.Path), setAside
+		_, err = f.dest.put(ctx, f.client, aside, true)
 	}
+	return err
 }
 
 // acknowledge lets the grid drop its copies in time, once ours are on disk.

@@ -9,6 +9,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -35,6 +36,9 @@ func (f *inputFinder) findShared(spec *job.Spec, template *job.Template) ([]job.
 	if script := spec.Script(); script != "" {
 		// A job without files may name a program that only the nodes have.
 		if info, err := os.Stat(filepath.Join(f.dir, script)); err == nil && !info.IsDir() || err != nil && spec.Private() {
+			if err != nil && !spec.Shell && strings.ContainsAny(script, " |") {
+				return nil, fmt.Errorf("there is no program %q; to run it as a line of shell, add --shell", script)
+			}
 			inputs = append(inputs, job.Input{Path: path.Clean(script)})
 		}
 	}
@@ -74,7 +78,9 @@ func (f *inputFinder) visit(name string, above []fs.FileInfo) error {
 	case !info.Mode().IsRegular():
 		return fmt.Errorf("input %q is neither a file nor a directory; save what it gives to a file", name)
 	}
-	f.files = append(f.files, job.File{Path: name, Content: job.Ref{Size: info.Size()}, Executable: info.Mode()&0o100 != 0})
+	f.files = append(f.files, job.File{
+		Path: name, Content: job.Ref{Size: info.Size()}, Executable: info.Mode()&0o100 != 0, Private: info.Mode()&0o044 == 0,
+	})
 	_, err = fmt.Fprintf(f.digest, "%s\x00%d %d %d\n", name, info.Size(), info.ModTime().UnixNano(), info.Mode())
 	return err
 }

@@ -1,10 +1,12 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/sinope-grid/sinope/internal/api"
@@ -69,12 +71,14 @@ func (c *Client) tail(ctx context.Context, w io.Writer, id, task int, opts LogOp
 	for {
 		from := log.offset
 		err := c.try(ctx, func(addr string) error {
-			return c.send(ctx, addr, get(fmt.Sprintf("%s/%s?offset=%d", taskPath(id, task), stream, log.offset)), log.read)
+			return c.send(ctx, addr, get(fmt.Sprintf("%s/%s?attempt=%d&offset=%d", taskPath(id, task), stream, log.attempt, log.offset)), log.read)
 		})
 		switch {
 		case err != nil:
 			return err
-		case log.restarted, !log.finished && log.offset-from > logStretch:
+		case opts.Follow && log.attempt < log.latest:
+			log.attempt, log.offset = log.attempt+1, 0
+		case !log.finished && log.offset-from > logStretch:
 		case log.finished || !opts.Follow:
 			return nil
 		default:
@@ -87,21 +91,16 @@ func (c *Client) tail(ctx context.Context, w io.Writer, id, task int, opts LogOp
 
 // logReader remembers how far one task's output has been written.
 type logReader struct {
-	w       io.Writer
-	attempt string
-	offset  int64
-	// restarted says that the last answer was of a new attempt, from the wrong offset.
-	restarted, finished bool
+	w io.Writer
+	// attempt is the one being read. It is 0, for the latest, until the first answer.
+	attempt, latest int
+	offset          int64
+	finished        bool
 }
 
 func (l *logReader) read(resp *http.Response) error {
-	attempt := resp.Header.Get(api.AttemptHeader)
-	l.restarted = l.attempt != "" && l.attempt != attempt && l.offset > 0
-	l.attempt, l.finished = attempt, State(resp.Header.Get(api.StateHeader)).Finished()
-	if l.restarted {
-		l.offset = 0
-		return nil
-	}
+	l.latest, _ = strconv.Atoi(resp.Header.Get(api.AttemptHeader)) // without it, none has started
+	l.attempt, l.finished = cmp.Or(l.attempt, l.latest, 1), State(resp.Header.Get(api.StateHeader)).Finished()
 	n, err := io.Copy(l.w, resp.Body)
 	l.offset += n
 	return err

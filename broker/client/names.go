@@ -17,6 +17,8 @@ const (
 	amongOutputs spot = iota
 	amongFailed
 	amongClashes
+	// setAside is also under sinope-clash, and spares a file of the user's.
+	setAside
 )
 
 // names keeps two tasks from writing one path, which they can if their job
@@ -46,9 +48,13 @@ func (n *names) place(task Task, file job.File) (string, spot, error) {
 	case task.State != Done:
 		return fmt.Sprintf("sinope-failed/%d.%d/%s", task.Job, task.Task, name), amongFailed, nil
 	case !n.claim(name, owner):
-		return fmt.Sprintf("sinope-clash/%d.%d/%s", task.Job, task.Task, name), amongClashes, nil
+		return clashPath(task.Job, task.Task, name), amongClashes, nil
 	}
 	return name, amongOutputs, nil
+}
+
+func clashPath(id, task int, name string) string {
+	return fmt.Sprintf("sinope-clash/%d.%d/%s", id, task, name)
 }
 
 // claim takes name for owner and those above it as directories, if all are free.

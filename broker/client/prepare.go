@@ -29,6 +29,8 @@ type Prepared struct {
 	// a job whose spec says all there is to know of them.
 	spool  spool
 	digest hash.Hash
+	// earliest is the first deadline of any task, or 0.
+	earliest job.Time
 }
 
 // Prepare reads a job's rows and checks all that can be checked without a grid,
@@ -53,6 +55,15 @@ func (p *Prepared) Len() int { return p.count }
 // aside, and whose inputs have the same sizes and times of change. As the key
 // of a submit, it finds again a job that is already there.
 func (p *Prepared) Fingerprint() string { return hex.EncodeToString(p.digest.Sum(nil)[:16]) }
+
+// Warnings says in plain words what is allowed, but is probably not meant.
+func (p *Prepared) Warnings() []string {
+	warnings := p.spec.Doubts()
+	if first := cmp.Or(p.earliest, p.spec.Deadline); first != 0 && first.Std().Before(time.Now()) {
+		warnings = append(warnings, fmt.Sprintf("the deadline %v has passed already", first))
+	}
+	return warnings
+}
 
 // Tasks yields what each task would run. An error is the last thing that it yields.
 func (p *Prepared) Tasks() iter.Seq2[job.Task, error] {
@@ -168,6 +179,9 @@ func (p *Prepared) checkRows(inputs *inputFinder, source iter.Seq2[job.Row, erro
 			if row.Files, err = inputs.find(task.Inputs); err != nil {
 				return fmt.Errorf("task %d: %w", number, err)
 			}
+		}
+		if due := cmp.Or(row.Deadline, p.spec.Deadline); due != 0 {
+			p.earliest = min(cmp.Or(p.earliest, due), due)
 		}
 		p.noteRow(row)
 		return pages.Add(*row)

@@ -17,8 +17,9 @@ import (
 const inlineRows = 16 << 10
 
 // Submit sends a job and its files to the grid, and returns once they are safe
-// there. If the grid already has a job under the key, Submit returns that one.
-// An empty key stands for a new, random one.
+// there. If the grid already has a job under the key, Submit returns that one,
+// or [ErrConflict] if its fingerprint is another. An empty key stands for a new,
+// random one.
 //
 // If the error is an [*UnknownOutcomeError] the job may have been accepted.
 // After any other, it was not.
@@ -74,7 +75,7 @@ func (s *submission) propose(ctx context.Context, addr string) (err error) {
 
 // upload stores the job's files and rows on one broker.
 func (s *submission) upload(ctx context.Context, addr string) (*api.Submit, error) {
-	body := &api.Submit{Key: s.key, Spec: s.job.spec}
+	body := &api.Submit{Key: s.key, Fingerprint: s.job.Fingerprint(), Spec: s.job.spec}
 	up := newUploader(s.client, addr, s.job.spec.Dir)
 	addPage := func(page []byte) error {
 		if len(page) <= inlineRows && body.Pages == nil {

@@ -55,7 +55,7 @@ func (e *expansion) task() (Task, error) {
 		}
 	}
 	args, err := e.args()
-	return Task{Args: args, Inputs: e.files.inputs, Outputs: e.files.outputs, WorkDir: e.files.workDir()}, err
+	return Task{Args: args, Inputs: e.files.inputs, Outputs: e.files.outputs, OutputDirs: e.files.outputDirs, WorkDir: e.files.workDir()}, err
 }
 
 func (e *expansion) placeFiles() error {

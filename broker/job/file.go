@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 )
 
 // Hash is the SHA-256 of a blob's content, and so its name.
@@ -59,4 +60,16 @@ type File struct {
 	Private bool `json:"private,omitempty" msgpack:"private,omitempty"`
 	// Dir marks an empty directory.
 	Dir bool `json:"dir,omitempty" msgpack:"dir,omitempty"`
+}
+
+// Mode returns the permissions to create the file with, before the umask.
+func (f File) Mode() fs.FileMode {
+	mode := fs.FileMode(0o666)
+	if f.Executable {
+		mode = 0o777
+	}
+	if f.Private {
+		mode &= 0o700
+	}
+	return mode
 }

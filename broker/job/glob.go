@@ -49,6 +49,7 @@ func (s *Spec) glob(pattern string) ([]string, error) {
 		options = append(options, doublestar.WithNoFollow()) // links may form a loop
 	}
 	var names []string
+	sawDir := false
 	err := doublestar.GlobWalk(root, rest, func(name string, entry fs.DirEntry) error {
 		mode := entry.Type()
 		if mode&fs.ModeSymlink != 0 {
@@ -56,7 +57,7 @@ func (s *Spec) glob(pattern string) ([]string, error) {
 				mode = info.Mode()
 			}
 		}
-		if mode.IsRegular() {
+		if sawDir = sawDir || mode.IsDir() && name != "."; mode.IsRegular() {
 			names = append(names, filepath.Join(base, name))
 		}
 		return nil
@@ -64,7 +65,10 @@ func (s *Spec) glob(pattern string) ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%q: %w", pattern, err)
 	}
-	if len(names) == 0 {
+	if len(names) == 0 && sawDir && !strings.HasSuffix(rest, "**") {
+		return nil, fmt.Errorf("%q matches only directories; for the files in them, write '%s', or list them for --each-line and add --in {}",
+			pattern, filepath.Join(pattern, "*"))
+	} else if len(names) == 0 {
 		return nil, fmt.Errorf("%q matches no file in %s", pattern, s.locate(base))
 	}
 	slices.Sort(names)

@@ -13,8 +13,10 @@ type layout struct {
 	dir     string // the job's: clean and absolute, or ""
 	inputs  []Input
 	outputs []string
-	depth   int // how many levels the inputs climb above dir
-	moves   []move
+	// outputDirs are the outputs that were typed as directories.
+	outputDirs []string
+	depth      int // how many levels the inputs climb above dir
+	moves      []move
 }
 
 // move is a declared path that the command must spell differently.
@@ -58,6 +60,9 @@ func (l *layout) addOutput(typed string) error {
 		return fmt.Errorf("output %q escapes the job's directory; name a path inside it, such as out/{/}", typed)
 	}
 	l.outputs = append(l.outputs, staged)
+	if strings.HasSuffix(typed, "/") {
+		l.outputDirs = append(l.outputDirs, staged)
+	}
 	l.noteMove(typed, staged)
 	return nil
 }

@@ -52,7 +52,10 @@ func (s *Spec) readTable(r io.Reader, now time.Time, emit emitter) error {
 			return err
 		}
 		if t == nil {
-			if t, err = newTable(record.Fields, names, now); err != nil {
+			if t, err = newTable(record.Fields, now); err == nil {
+				err = t.findSlip(names, s.Command)
+			}
+			if err != nil {
 				return &lineError{record.Line, err}
 			}
 			s.Columns = t.columns
@@ -128,7 +131,7 @@ func containsFold(names []string, name string) bool {
 	return slices.ContainsFunc(names, func(other string) bool { return foldKey(other) == foldKey(name) })
 }
 
-func newTable(header, names []string, now time.Time) (*table, error) {
+func newTable(header []string, now time.Time) (*table, error) {
 	for header[len(header)-1] == "" {
 		header = header[:len(header)-1]
 	}
@@ -147,14 +150,16 @@ func newTable(header, names []string, now time.Time) (*table, error) {
 			t.needed = i + 1
 		}
 	}
-	return t, t.findSlip(names)
+	return t, nil
 }
 
 // findSlip reports a name in braces that is one slip from a column that the job
-// does not use. It would otherwise reach every task as typed.
-func (t *table) findSlip(names []string) error {
+// does not use. It would otherwise reach every task as typed. A short name is
+// near to too many, and counts only as a whole argument.
+func (t *table) findSlip(names, command []string) error {
 	for _, name := range names {
-		if len(name) < 4 || len(name) > maxName || containsFold(t.columns, name) {
+		telling := len(name) >= 4 || len(name) >= 2 && slices.Contains(command, "{"+name+"}")
+		if !telling || len(name) > maxName || containsFold(t.columns, name) {
 			continue
 		}
 		for _, column := range t.columns {
@@ -164,6 +169,21 @@ func (t *table) findSlip(names []string) error {
 		}
 	}
 	return nil
+}
+
+// Doubts describes each name in braces that is like a column's, but not so
+// clearly a slip that [Spec.Rows] refuses it. Call it once s has its Columns.
+func (s *Spec) Doubts() []string {
+	var doubts []string
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(s.bracedNames()))) {
+		if len(name) < 2 || len(name) > maxName || strings.ContainsAny(name, "$,;:()") || containsFold(s.Columns, name) {
+			continue
+		}
+		if column := Suggest(name, s.Columns); column != "" {
+			doubts = append(doubts, fmt.Sprintf("no column is called %q, so {%s} stays as typed; did you mean {%s}?", name, name, column))
+		}
+	}
+	return doubts
 }
 
 func (t *table) row(record Record) (Row, error) {

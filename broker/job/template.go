@@ -43,6 +43,9 @@ type Task struct {
 	Inputs []Input
 	// Outputs are clean, slash-separated paths inside the working directory.
 	Outputs []string
+	// OutputDirs are those of Outputs that were declared with a slash at the
+	// end. They are made before the task starts.
+	OutputDirs []string
 	// WorkDir is the working directory, relative to the root of the private
 	// one. It repeats as many of the last parts of the job's Dir as the inputs
 	// climb out of, and is "" if none does.

@@ -66,6 +66,9 @@ func describeFailures(ctx context.Context, c *client.Client, status client.Statu
 		untold -= group.count
 		example := group.first[0]
 		fmt.Fprintf(&text, "\n%s failed: %s\n  %s\n", counted(group.count, "task"), printable(example.Reason), group.names())
+		if strings.HasPrefix(example.Reason, "command not found: ") && len(status.Command) == 1 && strings.ContainsAny(status.Command[0], " |;<>") {
+			text.WriteString("  The whole command was taken for a program's name. To run it as a line of shell, add --shell.\n")
+		}
 		if tails && example.Stderr.Size > 0 {
 			text.WriteString(stderrTail(ctx, c, example))
 		}

@@ -10,8 +10,8 @@ import (
 	"github.com/sinope-grid/sinope/broker/client"
 )
 
-// sayIslands tells how a job was planned, and where it ran.
-func sayIslands(ctx context.Context, c *client.Client, screen *progress, id int) error {
+// sayIslands tells how a job was planned, and where it ran. ran counts its tasks by node.
+func sayIslands(ctx context.Context, c *client.Client, screen *progress, id int, ran map[string]int) error {
 	rounds, err := c.Rounds(ctx, id)
 	if err != nil {
 		return err
@@ -22,7 +22,7 @@ func sayIslands(ctx context.Context, c *client.Client, screen *progress, id int)
 	}
 	var shares []string
 	for _, n := range nodes {
-		shares = append(shares, fmt.Sprintf("%s on %s", withCommas(n.Done+n.Failed), n.Name))
+		shares = append(shares, fmt.Sprintf("%s on %s", withCommas(ran[n.Name]), n.Name))
 	}
 	screen.say("\n%s\nTasks ran: %s.", describeRounds(rounds), strings.Join(shares, ", "))
 	return nil
@@ -37,7 +37,11 @@ func describeRounds(rounds []client.Round) string {
 	r := slices.MaxFunc(searched, func(a, b client.Round) int { return cmp.Compare(a.Tasks, b.Tasks) })
 	text := fmt.Sprintf("Round %d planned %s on %s: %s and %s in %v.\n", r.Round, counted(r.Tasks, "task"),
 		counted(r.Islands, "island"), counted(r.Generations, "generation"), counted(r.Migrants, "migrant"), r.Took)
-	text += fmt.Sprintf("The fittest schedule came from %s: a makespan of %v, against the seeds' %v.", r.Winner, r.Makespan, r.SeedMakespan)
+	if seedsWereOptimal(r) {
+		text += fmt.Sprintf("The seeds were already optimal, with a makespan of %v.", r.Makespan)
+	} else {
+		text += fmt.Sprintf("The fittest schedule came from %s: a makespan of %v, against the seeds' %v.", r.Winner, r.Makespan, r.SeedMakespan)
+	}
 	if others := len(searched) - 1; others > 0 {
 		text += fmt.Sprintf("\nIslands searched in %s too.", counted(others, "other round"))
 	}

@@ -94,6 +94,18 @@ func readJobSpec(cmd *cobra.Command, args []string, typed job.Spec) (job.Spec, e
 	return spec, nil
 }
 
+// prepareJob reads and checks a job, and warns of what is probably not meant.
+func prepareJob(cmd *cobra.Command, spec job.Spec) (*client.Prepared, error) {
+	prepared, err := client.Prepare(spec, cmd.InOrStdin())
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range prepared.Warnings() {
+		cmd.PrintErrln("sinope: warning:", printable(warning))
+	}
+	return prepared, nil
+}
+
 func hasSource(s job.Spec) bool {
 	return len(s.Each) > 0 || s.EachLine+s.Array+s.Table+s.Commands != ""
 }

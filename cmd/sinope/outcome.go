@@ -66,6 +66,14 @@ func sayFetched(screen *progress, got client.Fetched) {
 		screen.say("sinope: warning: tasks left files of the same name; %s went to %s. Give each its own with --out.",
 			counted(got.Clashes, "file"), nearby(got.Dir, "sinope-clash"))
 	}
+	if got.SetAside > 0 {
+		others := ""
+		if got.SetAside > 1 {
+			others = " and " + counted(got.SetAside-1, "other file")
+		}
+		screen.say("sinope: warning: only an --out replaces a file, so the new version of %s%s went to %s",
+			got.FirstSetAside, others, nearby(got.Dir, "sinope-clash"))
+	}
 	if got.Leftovers > 0 {
 		screen.say("Left by failed tasks: %s in %s", counted(got.Leftovers, "file"), nearby(got.Dir, "sinope-failed"))
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/broker/job"
 )
 
 func newRoundsCommand() *cobra.Command {
@@ -14,18 +15,19 @@ func newRoundsCommand() *cobra.Command {
 		{"POLICY", looseColumn, func(r client.Round) string { return string(r.Policy) }},
 		{"TASKS", numberColumn, func(r client.Round) string { return strconv.Itoa(r.Tasks) }},
 		{"ISLANDS", numberColumn, func(r client.Round) string { return strconv.Itoa(r.Islands) }},
-		{"GENS", numberColumn, func(r client.Round) string { return strconv.Itoa(r.Generations) }},
+		{"GENS", numberColumn, generationsText},
 		{"MIGRANTS", numberColumn, func(r client.Round) string { return strconv.Itoa(r.Migrants) }},
 		{"WINNER", looseColumn, func(r client.Round) string { return r.Winner }},
-		{"MAKESPAN", numberColumn, func(r client.Round) string { return r.Makespan.String() }},
-		{"SEEDS", numberColumn, func(r client.Round) string { return r.SeedMakespan.String() }},
+		{"MAKESPAN", numberColumn, func(r client.Round) string { return makespanText(r, r.Makespan) }},
+		{"SEEDS", numberColumn, func(r client.Round) string { return makespanText(r, r.SeedMakespan) }},
 	}}
 	cmd := &cobra.Command{
 		Use:   "rounds [JOB]",
 		Short: "List the recent rounds of scheduling",
 		Long: `List the recent rounds of scheduling, or those that placed a job's tasks.
-GENS is generations, over all islands. MAKESPAN is that of the schedule that
-won, and SEEDS what the heuristics gave before any search.`,
+GENS is generations, over all islands, or "optimal" if the seeds already were.
+MAKESPAN is that of the schedule that won, and SEEDS what the heuristics gave
+before any search. A rebalance only moves queued tasks, and has neither.`,
 		Example: `  sinope rounds
   sinope rounds last --json`,
 		Args: argCount(0, 1),
@@ -34,4 +36,22 @@ won, and SEEDS what the heuristics gave before any search.`,
 	return targetCommand(cmd, func(c *client.Client, t target) error {
 		return list.print(cmd, each(c.Rounds(cmd.Context(), t.job)))
 	})
+}
+
+// seedsWereOptimal reports whether the islands stopped before their first
+// generation, as they do at a schedule that none can better.
+func seedsWereOptimal(r client.Round) bool { return r.Islands > 0 && r.Generations == 0 }
+
+func generationsText(r client.Round) string {
+	if seedsWereOptimal(r) {
+		return "optimal"
+	}
+	return strconv.Itoa(r.Generations)
+}
+
+func makespanText(r client.Round, makespan job.Duration) string {
+	if r.Winner == "rebalance" {
+		return "-"
+	}
+	return makespan.String()
 }

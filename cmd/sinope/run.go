@@ -3,10 +3,13 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -31,7 +34,8 @@ func newRunCommand() *cobra.Command {
 		Use:   "run [flags] {JOB-FILE | -- COMMAND [ARG…]}",
 		Short: "Run a job on this machine, in a grid of its own",
 		Long: `Start a grid on this machine, run a job, print each task's output whole, bring
-back its files, and stop. Lines that are piped in make a task each.
+back its files, and stop. If the job has {} and no other source of tasks, lines
+that are piped in make a task each.
 
 ` + jobSpecHelp,
 		Example: `  sinope run --each '*.tif' --out '{.}.png' -- convert {} {out}
@@ -54,23 +58,24 @@ back its files, and stop. Lines that are piped in make a task each.
 }
 
 func (o *runOptions) run(cmd *cobra.Command, args []string) error {
-	if err := checkDestination(o.to); err != nil {
-		return err
-	}
 	spec, err := readJobSpec(cmd, args, o.spec)
 	if err != nil {
 		return err
 	}
-	var prepared *client.Prepared
-	if cmd.ArgsLenAtDash() == 0 && !hasSource(spec) {
-		prepared, err = prepareWithPipe(spec, os.Stdin, cmd.ErrOrStderr(), o.keepOrder)
-	} else {
-		prepared, err = client.Prepare(spec, os.Stdin)
+	if cmd.ArgsLenAtDash() == 0 && !hasSource(spec) && wantsLines(spec, o.keepOrder, os.Stdin) {
+		spec.EachLine = "-"
 	}
+	if spec.Keep == job.KeepNone {
+		spec.Keep = job.KeepLogs // what is printed comes from the stored logs
+	}
+	prepared, err := prepareJob(cmd, spec)
 	if err != nil {
 		return err
 	}
 	defer prepared.Close()
+	if err := prepared.CheckDestination(o.to); err != nil {
+		return err
+	}
 	if o.dryRun {
 		return printCommands(cmd.OutOrStdout(), prepared)
 	}
@@ -106,10 +111,28 @@ func (o *runOptions) onGrid(ctx context.Context, log io.Writer, work func(*clien
 		err = work(c.WithPatience(time.Minute, nil))
 		c.Close()
 	}
+	if _, ok := errors.AsType[undelivered](err); ok {
+		err = o.keepState(grid, err)
+	}
 	if closeErr := grid.Close(); err == nil {
 		err = closeErr
 	}
 	return err
+}
+
+// undelivered is an error that came between finished work and its user.
+type undelivered struct{ error }
+
+// keepState saves the results that the grid holds, and adds to cause how to get them.
+func (o *runOptions) keepState(grid *node.Grid, cause error) error {
+	if o.dir != "" {
+		return fmt.Errorf("%w\nThe same command then resumes", cause)
+	}
+	dir, err := grid.Keep()
+	if err != nil {
+		return errors.Join(cause, err)
+	}
+	return fmt.Errorf("%w\nThe work so far is kept. To resume, repeat the command with --dir %s", cause, shellWord(dir))
 }
 
 func (o *runOptions) runJob(ctx context.Context, cmd *cobra.Command, c *client.Client, prepared *client.Prepared, screen *progress) error {
@@ -125,19 +148,55 @@ func (o *runOptions) runJob(ctx context.Context, cmd *cobra.Command, c *client.C
 			return err
 		}
 	}
+	if o.dir != "" || len(status.Warnings) > 0 {
+		if err := o.checkFit(ctx, c, status.ID); err != nil {
+			return err
+		}
+	}
+	return o.deliver(ctx, cmd, c, status.ID, screen)
+}
+
+// checkFit refuses a job that waits for another node, since none can join.
+func (o *runOptions) checkFit(ctx context.Context, c *client.Client, id int) error {
+	// Nodes that have only just started may not count yet.
+	for limit := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
+		nodes, err := c.Nodes(ctx)
+		if err != nil {
+			return err
+		}
+		status, err := c.Status(ctx, id)
+		if err != nil || len(status.Warnings) == 0 {
+			return err
+		}
+		ready := slices.DeleteFunc(nodes, func(n client.Node) bool { return n.State != client.NodeReady })
+		if len(ready) >= o.nodes || time.Now().After(limit) {
+			cause, _, _ := strings.Cut(status.Warnings[0], ", so ")
+			return badInputf("%s; ask for less, change --cpus or --nodes, or submit the job to a grid that has such nodes", cause)
+		}
+	}
+}
+
+// deliver prints what the tasks print and fetches their files, to the job's end.
+func (o *runOptions) deliver(ctx context.Context, cmd *cobra.Command, c *client.Client, id int, screen *progress) error {
 	printer := newPrinter(ctx, c, screen.above(cmd.OutOrStdout()), screen.above(cmd.ErrOrStderr()), o.keepOrder)
-	watch := watcher(screen)
-	watch(status)
-	got, err := c.Fetch(ctx, status.ID, client.FetchOptions{
-		To: o.to, OnStatus: watch, OnTask: printer.add, AllTasks: o.keepOrder, Retain: o.dir == "",
+	ran := map[string]int{}
+	got, err := c.Fetch(ctx, id, client.FetchOptions{
+		To: o.to, OnStatus: watcher(screen), AllTasks: o.keepOrder || o.nodes > 1, Retain: o.dir == "",
+		OnTask: func(task client.Task) error {
+			ran[task.Node]++
+			return printer.add(task)
+		},
 	})
 	if err == nil {
 		err = printer.finish()
 	}
-	if err != nil {
+	switch {
+	case err == nil:
+		return o.conclude(ctx, c, screen, got, ran)
+	case ctx.Err() != nil || errors.Is(err, syscall.EPIPE):
 		return err
 	}
-	return o.conclude(ctx, c, screen, got)
+	return undelivered{err}
 }
 
 // resume gives the grid in a kept directory to one job, and queues again
@@ -164,9 +223,9 @@ func (o *runOptions) resume(ctx context.Context, c *client.Client, screen *progr
 }
 
 // conclude stays silent about a job that simply worked on one node and left no files.
-func (o *runOptions) conclude(ctx context.Context, c *client.Client, screen *progress, got client.Fetched) error {
+func (o *runOptions) conclude(ctx context.Context, c *client.Client, screen *progress, got client.Fetched, ran map[string]int) error {
 	if o.nodes > 1 {
-		if err := sayIslands(ctx, c, screen, got.Status.ID); err != nil {
+		if err := sayIslands(ctx, c, screen, got.Status.ID, ran); err != nil {
 			return err
 		}
 	}

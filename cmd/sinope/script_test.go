@@ -80,6 +80,9 @@ func TestEveryCommandHasAnExampleAndIsInTheReference(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, cmd := range newRootCommand().Commands() {
+		if cmd.Hidden {
+			continue
+		}
 		if !strings.Contains(cmd.Example, "sinope "+cmd.Name()) {
 			t.Errorf("%s has no example", cmd.Name())
 		}

@@ -42,18 +42,20 @@ func (o *submitOptions) run(cmd *cobra.Command, args []string) error {
 			return badInputf("--%s: it applies only to waiting; add --wait", name)
 		}
 	}
-	if err := checkDestination(o.to); err != nil {
-		return err
-	}
 	spec, err := readJobSpec(cmd, args, o.spec)
 	if err != nil {
 		return err
 	}
-	prepared, err := client.Prepare(spec, cmd.InOrStdin())
+	prepared, err := prepareJob(cmd, spec)
 	if err != nil {
 		return err
 	}
 	defer prepared.Close()
+	if o.wait {
+		if err := prepared.CheckDestination(o.to); err != nil {
+			return err
+		}
+	}
 	if o.dryRun {
 		return printCommands(cmd.OutOrStdout(), prepared)
 	}

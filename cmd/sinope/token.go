@@ -12,7 +12,7 @@ import (
 
 func newTokenCommand() *cobra.Command {
 	var grid gridFlags
-	var view, rotate bool
+	var view, rotate, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "token",
 		Short: "Print the token of the local node's grid",
@@ -23,7 +23,7 @@ func newTokenCommand() *cobra.Command {
 		Args: argCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if rotate {
-				return rotateToken(cmd, &grid, view)
+				return rotateToken(cmd, &grid, view, asJSON)
 			} else if grid.addr != "" || grid.tokenFile != "" {
 				return badInputf("--addr and --token-file go only with --rotate; the token is printed on a node")
 			}
@@ -38,17 +38,17 @@ func newTokenCommand() *cobra.Command {
 			if view {
 				role = trust.RoleView
 			}
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), identity.Token(role).String())
-			return err
+			return printToken(cmd, identity.Token(role).String(), view, asJSON)
 		},
 	}
 	grid.add(cmd.Flags())
 	cmd.Flags().BoolVar(&rotate, "rotate", false, "replace both tokens, and print the new one")
 	cmd.Flags().BoolVar(&view, "view", false, "print a token that only reads")
+	addJSONFlag(cmd, &asJSON)
 	return cmd
 }
 
-func rotateToken(cmd *cobra.Command, grid *gridFlags, view bool) error {
+func rotateToken(cmd *cobra.Command, grid *gridFlags, view, asJSON bool) error {
 	if view {
 		return badInputf("--rotate replaces both tokens and prints the full one; ask for the other afterwards, with --view alone")
 	}
@@ -58,8 +58,19 @@ func rotateToken(cmd *cobra.Command, grid *gridFlags, view bool) error {
 	}
 	defer c.Close()
 	token, err := c.RotateToken(cmd.Context())
-	if err == nil {
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), token)
+	if err != nil {
+		return err
 	}
+	return printToken(cmd, token, false, asJSON)
+}
+
+func printToken(cmd *cobra.Command, token string, view, asJSON bool) error {
+	if asJSON {
+		return jsonEncoder(cmd.OutOrStdout()).Encode(struct {
+			Token string `json:"token"`
+			View  bool   `json:"view"`
+		}{token, view})
+	}
+	_, err := fmt.Fprintln(cmd.OutOrStdout(), token)
 	return err
 }

@@ -102,6 +102,9 @@ func (f *follower) follow(ctx context.Context, cmd *cobra.Command, c *client.Cli
 	}
 	sayFinished(screen, status)
 	sayFetched(screen, got)
+	if nothing := got.Files+got.Clashes+got.SetAside+got.Leftovers == 0; nothing && !status.Collected && (cmd.Name() == "fetch" || f.to != "") {
+		screen.say("There are no files to fetch. For what the tasks printed: sinope logs %d%s", status.ID, f.grid.hint())
+	}
 	if status.Collected && status.Fetched {
 		return &exitError{exitFailed, fmt.Errorf("the outputs of job %d were fetched before, and the grid no longer keeps them", status.ID)}
 	}

@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"sync"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
 
@@ -20,7 +22,7 @@ const maxEmbedded = 100
 // Grid is a whole grid in this process, on loopback.
 type Grid struct {
 	nodes     []*Node
-	temporary string
+	temporary *temporary // nil if the grid's directory stays
 }
 
 // StartGrid starts an embedded grid, and returns when all its nodes can take
@@ -33,10 +35,10 @@ func StartGrid(ctx context.Context, dir string, nodes int, base Config) (*Grid, 
 	g := &Grid{}
 	if dir == "" {
 		var err error
-		if dir, err = os.MkdirTemp("", "sinope-"); err != nil {
+		if g.temporary, err = newTemporary(); err != nil {
 			return nil, err
 		}
-		g.temporary = dir
+		dir = g.temporary.dir
 	} else if _, err := os.Stat(nodeDir(dir, nodes)); err == nil {
 		return nil, badConfig("--dir %s: it holds a grid of more nodes than %d; give the same --nodes as before", dir, nodes)
 	}
@@ -91,9 +93,16 @@ func (g *Grid) Addrs() (addrs []string) {
 // Token returns the token that joins and submits.
 func (g *Grid) Token() string { return g.nodes[0].identity.Token(trust.RoleFull).String() }
 
+// Keep makes a temporary grid's directory outlast Close and this process, and returns it.
+func (g *Grid) Keep() (string, error) {
+	t := g.temporary
+	g.temporary = nil
+	return t.dir, t.release(t.lockPath())
+}
+
 // Close stops the nodes and their tasks, and removes a temporary grid's directory.
 func (g *Grid) Close() error {
-	if g.temporary == "" {
+	if g.temporary == nil {
 		// So that the next start does not take this for a crash, which counts against the running tasks.
 		ctx, cancel := context.WithTimeout(context.Background(), leaderWait)
 		defer cancel()
@@ -106,8 +115,79 @@ func (g *Grid) Close() error {
 		closing.Go(n.Close)
 	}
 	err := closing.Wait()
-	if g.temporary != "" {
-		err = errors.Join(err, os.RemoveAll(g.temporary))
+	if g.temporary != nil {
+		err = errors.Join(err, g.temporary.release(g.temporary.dir))
 	}
 	return err
+}
+
+const (
+	temporaryPrefix = "sinope-"
+	// temporaryLock marks a directory as temporary, and is locked while its process lives.
+	temporaryLock = "temporary.lock"
+)
+
+// temporary is the directory of a grid that ends with its process.
+type temporary struct {
+	dir      string
+	lock     *os.File
+	sweeping sync.WaitGroup
+}
+
+// newTemporary also starts to remove the directories of processes that were killed.
+func newTemporary() (*temporary, error) {
+	dir, err := os.MkdirTemp("", temporaryPrefix)
+	if err != nil {
+		return nil, err
+	}
+	t := &temporary{dir: dir}
+	// The lock gets its name only once it is held, so that no other sweep can take it first.
+	if t.lock, err = os.CreateTemp(dir, ""); err != nil {
+		return nil, errors.Join(err, os.Remove(dir))
+	}
+	if tryLock(t.lock) { // if the file system has no locks, no sweep will touch the directory
+		if err := os.Rename(t.lock.Name(), t.lockPath()); err != nil {
+			return nil, errors.Join(err, t.release(dir))
+		}
+	}
+	t.sweeping.Go(func() {
+		dirs, _ := filepath.Glob(filepath.Join(os.TempDir(), temporaryPrefix+"[0-9]*"))
+		for _, other := range dirs {
+			if other != dir {
+				removeIfAbandoned(other)
+			}
+		}
+	})
+	return t, nil
+}
+
+func (t *temporary) lockPath() string { return filepath.Join(t.dir, temporaryLock) }
+
+// release removes the directory, or only its mark, and then lets go of the lock.
+func (t *temporary) release(remove string) error {
+	t.sweeping.Wait()
+	return errors.Join(os.RemoveAll(remove), t.lock.Close())
+}
+
+func tryLock(f *os.File) bool {
+	return syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil
+}
+
+func removeIfAbandoned(dir string) {
+	info, err := os.Lstat(dir)
+	if err != nil || !info.IsDir() || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+		return
+	}
+	lock, err := os.OpenFile(filepath.Join(dir, temporaryLock), os.O_RDWR, 0)
+	if err != nil {
+		return
+	}
+	defer lock.Close()
+	if !tryLock(lock) {
+		return
+	}
+	// Its owner may have chosen to keep it since the lock was opened.
+	if _, err := os.Stat(lock.Name()); err == nil {
+		_ = os.RemoveAll(dir) // it is no concern of this run
+	}
 }

@@ -1,0 +1,55 @@
+package client
+
+import (
+	"cmp"
+	"path/filepath"
+)
+
+// Fetched says what [Client.Fetch] brought.
+type Fetched struct {
+	// Status is the last that was heard of the job.
+	Status Status
+	// Dir is the absolute directory of the outputs.
+	Dir string
+	// Files and Bytes count the outputs that are now there, of which Unchanged
+	// were there before.
+	Files, Unchanged int
+	Bytes            int64
+	// Common is the innermost directory under Dir that holds all those outputs.
+	Common string
+	// Clashes counts the outputs whose name another task had used. They are in
+	// sinope-clash/JOB.TASK under Dir.
+	Clashes int
+	// SetAside counts the files that the job did not declare, changed inputs
+	// included, and that would have replaced another that was there. They are in
+	// sinope-clash/JOB.TASK too. FirstSetAside is the own path of one of them.
+	SetAside      int
+	FirstSetAside string
+	// Leftovers counts the files of failed tasks, which are in
+	// sinope-failed/JOB.TASK under Dir.
+	Leftovers int
+}
+
+func (r *Fetched) count(d *delivery) {
+	switch {
+	case d.file.Dir:
+	case d.spot == amongFailed:
+		r.Leftovers++
+	case d.spot == amongClashes:
+		r.Clashes++
+	case d.spot == setAside:
+		r.SetAside, r.FirstSetAside = r.SetAside+1, cmp.Or(r.FirstSetAside, d.file.Path)
+	default:
+		if r.Files == 0 {
+			r.Common = filepath.Dir(d.file.Path)
+		}
+		for r.Common != "." && !isUnder(d.file.Path, r.Common) {
+			r.Common = filepath.Dir(r.Common)
+		}
+		r.Files++
+		r.Bytes += d.file.Content.Size
+		if d.unchanged {
+			r.Unchanged++
+		}
+	}
+}
