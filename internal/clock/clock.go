@@ -20,28 +20,46 @@ type Clock struct {
 	// Machine, if set before the first use, stands in for this machine's clock.
 	Machine func() time.Time
 
-	skew atomic.Int64
+	correction atomic.Pointer[correction]
 }
 
-// Now returns the grid's time.
-func (c *Clock) Now() job.Time {
+// correction is the grid's time at one moment. It runs on by the monotonic clock,
+// so nothing changes when somebody sets the machine's clock, as the warning asks.
+type correction struct {
+	grid job.Time
+	at   time.Time
+}
+
+func (c *Clock) read() (machine, grid job.Time) {
 	now := time.Now
 	if c.Machine != nil {
 		now = c.Machine
 	}
-	return job.TimeOf(now()).Add(c.Skew())
+	machine = job.TimeOf(now())
+	if fix := c.correction.Load(); fix != nil {
+		return machine, fix.grid.Add(job.Duration(time.Since(fix.at)))
+	}
+	return machine, machine
+}
+
+// Now returns the grid's time.
+func (c *Clock) Now() job.Time {
+	_, grid := c.read()
+	return grid
 }
 
 // Skew returns how far the grid's time is ahead of this machine's.
-func (c *Clock) Skew() job.Duration { return job.Duration(c.skew.Load()) }
+func (c *Clock) Skew() job.Duration {
+	machine, grid := c.read()
+	return grid.Sub(machine)
+}
 
 // Follow corrects the clock by a reading of the leader's that took at most
 // delay to arrive, and reports whether it had to.
 func (c *Clock) Follow(leader job.Time, delay time.Duration) bool {
-	off := leader.Sub(c.Now())
-	if off.Std().Abs() <= Tolerance.Std()+delay {
+	if leader.Sub(c.Now()).Std().Abs() <= Tolerance.Std()+delay {
 		return false
 	}
-	c.skew.Add(int64(off))
+	c.correction.Store(&correction{leader, time.Now()})
 	return true
 }
