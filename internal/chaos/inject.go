@@ -104,6 +104,9 @@ func (r *run) choose(ctx context.Context, e *Episode) (targets []*member) {
 // tookEffect needs the lock.
 func (r *run) tookEffect(id int) bool {
 	e := r.record.Episodes[id]
+	if r.options.hosts != nil && e.Do == Partition {
+		return true // its effects are counted as it heals
+	}
 	if e.Do.ofTasks() {
 		if tally, err := os.Stat(spoiltPath(r.dir, id)); err == nil {
 			e.Effects = int(tally.Size())

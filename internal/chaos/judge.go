@@ -105,7 +105,11 @@ func gridRecovers(r *Record, violated verdict) {
 			unfinished = append(unfinished, fmt.Sprintf("; %s has %d tasks waiting and %d running", status.Name, status.Tasks.Waiting, status.Tasks.Running))
 		}
 	}
-	violated("gave up waiting until %s%s", r.Stuck, strings.Join(unfinished[:min(len(unfinished), maxViolations)], ""))
+	unfinished = unfinished[:min(len(unfinished), maxViolations)]
+	for _, n := range r.Roster {
+		unfinished = append(unfinished, fmt.Sprintf("; %s is %s, with %d queued and %d running", n.Name, n.State, n.Queued, n.Running))
+	}
+	violated("gave up waiting until %s%s", r.Stuck, strings.Join(unfinished, ""))
 }
 
 func faultsBite(r *Record, violated verdict) {

@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 )
@@ -106,6 +107,21 @@ func (r *Record) ready(j *Job) (waiting span, task int) {
 	return waiting, task
 }
 
+// headStart returns how long a task may wait for the fastest node, by the speeds
+// that the nodes gave at the time, and still finish earlier than on this one. A
+// task without an estimate is weighed at twice its likely length.
+func (r *Record) headStart(node string, during span) time.Duration {
+	fastest, own := 0.0, math.Inf(1)
+	for _, s := range r.Samples {
+		if during.holds(span{s.Heard, s.Heard}) {
+			if fastest = max(fastest, s.Speed); s.Name == node {
+				own = min(own, s.Speed)
+			}
+		}
+	}
+	return time.Duration(max(fastest/own-1, 0) * float64(2*r.Scenario.TaskTime))
+}
+
 // noIdleSlot is the fourth promise.
 func noIdleSlot(r *Record, violated verdict) {
 	for i := range r.Scenario.Nodes {
@@ -115,7 +131,8 @@ func noIdleSlot(r *Record, violated verdict) {
 			for _, free := range owed.without(full) {
 				for _, j := range r.Jobs {
 					waiting, task := r.ready(j)
-					if idle := free.within(waiting); idle.less(r.Stalls) > idleLimit {
+					idle := free.within(waiting)
+					if idle.length() > idleLimit && idle.less(r.Stalls)-r.headStart(node, idle) > idleLimit {
 						violated("a slot of %s was idle for %s from %s, while task %s.%d was ready", node, rounded(idle.length()), r.when(idle.Began), j.Key, task)
 						break
 					}

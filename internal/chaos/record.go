@@ -22,8 +22,9 @@ type Record struct {
 
 	Episodes []*Episode
 	Jobs     []*Job
-	// Listed is the grid's list of its jobs at the end.
+	// Listed and Roster are the grid's lists of its jobs and its nodes at the end.
 	Listed   []client.Status
+	Roster   []client.Node
 	Attempts []Attempt
 	// Samples are in the order they were heard.
 	Samples    []Sample

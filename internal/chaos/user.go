@@ -187,7 +187,7 @@ func (r *run) holders(t client.Task) (fewest []string) {
 	return fewest
 }
 
-// list notes the grid's list of its jobs.
+// list notes the grid's lists of its jobs and its nodes.
 func (r *run) list(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
@@ -198,6 +198,8 @@ func (r *run) list(ctx context.Context) error {
 			}
 			r.locked(func() { r.record.Listed = append(r.record.Listed, status) })
 		}
-		return nil
+		roster, err := c.Nodes(ctx)
+		r.locked(func() { r.record.Roster = roster })
+		return err
 	})
 }

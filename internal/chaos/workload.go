@@ -138,7 +138,7 @@ func (w *workload) wait(ctx context.Context) error {
 		return stuck || w.unfinished == 0
 	})
 	if stuck {
-		w.list(ctx)
+		_ = w.list(ctx) // only to say more
 		w.giveUp(ctx, "the jobs have finished")
 	}
 	return context.Cause(ctx)

@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"errors"
 
+	"github.com/hashicorp/raft"
+
 	"github.com/sinope-grid/sinope/broker/job"
 )
 
@@ -24,10 +26,9 @@ type Inspection struct {
 
 // Inspect describes the replica. The digest costs as much as a snapshot.
 func (r *Replica) Inspect(digest bool) Inspection {
-	i := Inspection{
-		Leading: r.Leading(), Term: r.raft.CurrentTerm(), Voters: r.Voters(),
-		Commit: r.raft.CommitIndex(), Last: r.raft.LastIndex(),
-	}
+	i := Inspection{Term: r.raft.CurrentTerm(), Voters: r.Voters(), Commit: r.raft.CommitIndex(), Last: r.raft.LastIndex()}
+	// Leading lags a moment behind Raft, and must not be set beside a later term.
+	i.Leading = r.Leading() && r.raft.State() == raft.Leader && r.raft.CurrentTerm() == i.Term
 	if !digest {
 		return i
 	}

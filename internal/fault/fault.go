@@ -62,7 +62,9 @@ type Report struct {
 	// Node is its ID, and empty until it has started.
 	Node string `msgpack:"node,omitempty"`
 	// Linked is the ID of the leader that it has a link to, if any.
-	Linked  string               `msgpack:"linked,omitempty"`
+	Linked string `msgpack:"linked,omitempty"`
+	// Speed is what the scheduler expects of each of its slots.
+	Speed   float64              `msgpack:"speed,omitempty"`
 	Replica consensus.Inspection `msgpack:"replica"`
 	// Done says that a Compact or Diverge was carried out.
 	Done    bool     `msgpack:"done,omitempty"`

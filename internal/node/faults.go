@@ -27,7 +27,10 @@ func (n *Node) obey(order fault.Order) fault.Report {
 	atOnce, cancel := context.WithCancel(context.Background())
 	cancel()
 	leader, _, _ := n.link.Leader(atOnce) // none, then
-	report := fault.Report{Node: n.port.Self().ID, Linked: leader.ID}
+	report := fault.Report{Node: n.port.Self().ID, Linked: leader.ID, Speed: n.cfg.speed}
+	if load, known := n.gossip.Load(report.Node); known && load.Share > 0 {
+		report.Speed *= load.Share
+	}
 	if n.replica == nil {
 		return report
 	}
