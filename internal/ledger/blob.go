@@ -52,7 +52,8 @@ func (l *Ledger) keep(c Copy, owner string, input bool) {
 	b, _ := l.Blob(c.Blob)
 	b.Blob, b.Size, b.Stored, b.Input = c.Blob, c.Size, l.now, b.Input || input
 	for _, id := range c.Holders {
-		if n := l.nodeByID[id]; n != nil {
+		// A node may have been removed since it took its copy.
+		if n := l.nodeByID[id]; n != nil && n.Service != Removed {
 			b.Holders = with(b.Holders, n.ID)
 		}
 	}

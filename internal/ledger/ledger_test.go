@@ -348,3 +348,15 @@ func BenchmarkMillion(b *testing.B) {
 		b.ReportMetric(float64(mem.HeapAlloc)/float64(g.Job(1).Done), "B/task")
 	}
 }
+
+func TestACopyOnARemovedNodeDoesNotCount(t *testing.T) {
+	g := newFixture(t, job.Spec{}, 1, "a", "b")
+	a, h := g.place("a", 1)[0], job.Hash{1}
+	g.do(Command{Drain: &Drain{"b", Removed}})
+	g.do(Command{Report: &Report{
+		Node: "a", Copies: []Copy{{Blob: h, Size: 1, Holders: []string{"a", "b"}}},
+		Outcomes: []Outcome{{Attempt: a.ID, Stdout: job.Ref{Blob: h, Size: 1}}},
+	}})
+	g.do(Command{Lose: &Lose{Copies: []Copy{{Blob: h, Holders: []string{"a"}}}}})
+	g.want(1, Waiting, 1, "")
+}
