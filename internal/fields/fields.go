@@ -151,7 +151,7 @@ func OneOf[T any](choices map[string]T) func(string) (T, error) {
 // Whole reads a whole number within bounds.
 func Whole(least, most int) func(string) (int, error) {
 	return func(s string) (int, error) {
-		n, err := strconv.Atoi(s)
+		n, err := strconv.Atoi(strings.TrimSuffix(s, ".0"))
 		if err != nil || n < least || n > most {
 			return 0, fmt.Errorf("%.40q is not a whole number from %d to %d", s, least, most)
 		}
@@ -198,11 +198,7 @@ func Document(r io.Reader) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			line, cause := 1, strings.TrimPrefix(err.Error(), "yaml: ")
-			if _, err := fmt.Sscanf(cause, "line %d:", &line); err == nil {
-				_, cause, _ = strings.Cut(cause, ": ")
-			}
-			return nil, ErrorAt(line, "%s; check the brackets, and indent with spaces", cause)
+			return nil, syntaxError(err, string(data))
 		case next.Content[0].Tag == "!!null":
 		case root != nil:
 			return nil, ErrorAt(next.Line, "a second scenario begins here; give each a file of its own")
@@ -210,4 +206,21 @@ func Document(r io.Reader) (*yaml.Node, error) {
 			root = next.Content[0]
 		}
 	}
+}
+
+// syntaxError looks first for what pasting leaves behind, which the parser's own words do not show.
+func syntaxError(err error, text string) error {
+	for i, line := range strings.Split(text, "\n") {
+		switch {
+		case strings.HasPrefix(line, "```"):
+			return ErrorAt(i+1, "this is a Markdown fence; remove it")
+		case strings.Contains(line, ":\u00a0"):
+			return ErrorAt(i+1, "a no-break space follows the colon; type an ordinary space")
+		}
+	}
+	line, cause := 1, strings.TrimPrefix(err.Error(), "yaml: ")
+	if _, err := fmt.Sscanf(cause, "line %d:", &line); err == nil {
+		_, cause, _ = strings.Cut(cause, ": ")
+	}
+	return ErrorAt(line, "%s; check the brackets, and indent with spaces, not tabs", cause)
 }

@@ -29,6 +29,8 @@ func TestMistakesInAScenarioNameTheirLine(t *testing.T) {
 		"sites: {}\nworkload: {time: 1s, site: x}": "f:2: site: there is no such site",
 		"sites: {}\nworkload: {time: 1s, cpus: 2}": "f:2: no node can hold a task with 2 CPUs",
 		"sites: [\n\n":                             "check the brackets",
+		"```yaml\n" + smallScenario + "```":        "f:1: this is a Markdown fence",
+		smallScenario + "seeds:\u00a01\nlease: 1s": "f:3: a no-break space",
 		smallScenario + "sites: {}":                "f:3: sites is already set on line 1",
 		smallScenario + "policies:\n- ga\n- fcsf":  `f:5: policies: "fcsf" is unknown; did you mean "fcfs"?`,
 		smallScenario + "policies: [ga, ga]":       `f:3: "ga" is listed twice`,
@@ -50,7 +52,7 @@ func TestMistakesInAScenarioNameTheirLine(t *testing.T) {
 func TestSpellingsOfOneScenario(t *testing.T) {
 	want := mustParse(t, "seeds: 1-3\n"+smallScenario)
 	for _, text := range []string{
-		"\ufeffseeds: [3, 1, 2]\r\nSites: [{nodes: 2}]\r\nworkload: {tasks: 3, time: 60s}\r\n",
+		"\ufeffseeds: [3, 1, 2]\r\nSites: [{nodes: 2.0}]\r\nworkload: {tasks: 3, time: 60s}\r\n",
 		"{\"seeds\": \"1,2,3\",\n\t\"sites\": {\"nodes\": 2},\n\t\"workload\": [{\"tasks\": 3, \"time\": \"1m\"}]}",
 	} {
 		if got := mustParse(t, text); !reflect.DeepEqual(got, want) {
