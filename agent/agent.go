@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/gossip"
 	"github.com/sinope-grid/sinope/internal/beacon"
 	"github.com/sinope-grid/sinope/internal/clock"
@@ -42,6 +43,10 @@ type term struct {
 	tasks     sync.WaitGroup
 	wake      chan struct{}
 	tables    tables
+	now       job.Time // of the last decision outside a round
+	// agents counts the live ones, as of that roster.
+	agents int
+	roster uint64
 	// found and cut belong to the open round.
 	found chan Search
 	cut   context.CancelFunc
@@ -85,12 +90,25 @@ func (a *Agent) Lead(ctx context.Context) {
 func (t *term) decide(ctx context.Context) (d Decision, agents []islander) {
 	t.Replica.View(func(l *ledger.Ledger) {
 		w := World{Now: t.Clock.Now(), Ledger: l, Share: t.share, Table: func(j *ledger.Job) *rows.Table { return t.table(ctx, j) }}
-		t.tables.prune(l)
-		if len(l.Backlog()) > 0 {
-			agents = t.islanders(l)
-			w.Agents = len(agents)
+		if w.Now < t.now.Add(-clock.Tolerance) && t.scheduler.open == nil {
+			t.scheduler = NewScheduler(t.Config) // the clock was set back, and what it expects is wrong
 		}
-		d = t.scheduler.Decide(w)
+		if t.scheduler.open == nil {
+			t.now = w.Now
+		}
+		t.tables.prune(l)
+		if t.roster != l.Roster {
+			t.roster, t.agents = l.Roster, 0
+			for _, n := range l.Nodes() {
+				if n.Roles.Agent && n.Live() {
+					t.agents++
+				}
+			}
+		}
+		w.Agents = t.agents
+		if d = t.scheduler.Decide(w); d.Round != nil {
+			agents = t.islanders(l)
+		}
 	})
 	return d, agents
 }

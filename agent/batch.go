@@ -13,6 +13,9 @@ import (
 const (
 	maxJobsSeen  = 4096
 	maxTasksSeen = 1 << 16
+	// maxRefused is how many of a job's tasks a batch passes over to find one that
+	// fits, unless it is larger than that itself.
+	maxRefused = 512
 )
 
 // item is a task in a batch.
@@ -30,6 +33,12 @@ type batch struct {
 	items  []item
 	// nodes are those that the batch may go to.
 	nodes []*outlook
+	// tight admits only the tasks that could start at once.
+	tight bool
+}
+
+func (b *batch) admits(o *outlook, j *ledger.Job, task int, needs ledger.Needs) bool {
+	return (!b.tight || o.spare.holds(needs)) && j.Admits(o.Node, task, needs)
 }
 
 // cursor is the place in a job's order before which no task is both fresh and
@@ -72,7 +81,7 @@ func (s *Scheduler) nextBatch(g *grid) (b *batch, wake job.Time) {
 		starving := func(o *outlook) bool {
 			return o.idle > 0 || o.emptyWithin(min(s.cfg.BatchWait.Seconds(), lowWater), g.Now)
 		}
-		if len(b.items) < size && g.Now < closes && !slices.ContainsFunc(nodes, starving) {
+		if len(b.items) < size && g.Now < closes && g.Now >= b.jobs[0].Submitted && !slices.ContainsFunc(nodes, starving) {
 			return nil, closes
 		}
 		return b, 0
@@ -151,7 +160,7 @@ func (s *Scheduler) fill(g *grid, b *batch, backlog []*ledger.Job, size int) (mo
 // failed, then fresh ones, and last those of lost nodes, deadlines permitting.
 func (s *Scheduler) take(g *grid, b *batch, j *ledger.Job, limit int) (more bool) {
 	add := func(task int, needs ledger.Needs) bool {
-		fits := len(b.items) < limit && slices.ContainsFunc(b.nodes, func(o *outlook) bool { return j.Admits(o.Node, task, needs) })
+		fits := len(b.items) < limit && slices.ContainsFunc(b.nodes, func(o *outlook) bool { return b.admits(o, j, task, needs) })
 		if fits {
 			b.items = append(b.items, item{j, task, needs, work(j, needs.Estimate)})
 		}
@@ -198,7 +207,7 @@ func (s *Scheduler) takeFresh(g *grid, j *ledger.Job, room func() bool, add func
 			if !j.Varied && !wanted {
 				c.place = j.Total // the others are no different
 			}
-			if refused++; !j.Varied || refused > s.cfg.BatchSize {
+			if refused++; !j.Varied || refused > max(s.cfg.BatchSize, maxRefused) {
 				return c.place > from
 			}
 		}

@@ -18,8 +18,8 @@ type seat struct {
 	up bool
 	// retiring says that its node is being removed. alive is up and not retiring.
 	retiring, alive bool
-	// current says that it has answered, and has nearly the whole log.
-	current bool
+	// answered says that it has just done so, and current that it has nearly the whole log.
+	answered, current bool
 }
 
 type move int
@@ -74,11 +74,13 @@ func nextMove(seats []seat) (move, raft.ServerID) {
 	// Two voters are worse than one, so newcomers wait until all can be promoted.
 	ready := !slices.ContainsFunc(voting, func(s seat) bool { return !s.voter && !s.current })
 	newcomer := slices.IndexFunc(voting, func(s seat) bool { return !s.voter })
-	leaver := slices.IndexFunc(seats, func(s seat) bool { return s.voter && !slices.Contains(voting, s) })
-	// The dead go first, since the votes of the others are needed meanwhile.
-	if dead := slices.IndexFunc(seats, func(s seat) bool { return s.voter && !s.up }); dead >= 0 {
-		leaver = dead
-	}
+	// A voter that has just died still counts as up, so a vote is taken away only
+	// if a majority of the others has answered.
+	answering := func(s seat) bool { return s.voter && (s.leader || s.answered) }
+	leaver := slices.IndexFunc(seats, func(s seat) bool {
+		others := count(func(other seat) bool { return other != s && answering(other) })
+		return s.voter && !slices.Contains(voting, s) && 2*others > voters-1
+	})
 	switch {
 	case !ready:
 	case leaver >= 0 && (newcomer < 0 || voters > want):

@@ -29,6 +29,9 @@ func count(seats []seat) (t tally) {
 // settle makes moves until there is none, and fails if one costs the quorum.
 func settle(t *rapid.T, seats []seat) {
 	for range 50 {
+		for i := range seats {
+			seats[i].answered = seats[i].up
+		}
 		move, id := nextMove(seats)
 		if move == stay {
 			return
@@ -105,6 +108,17 @@ func TestNobodyIsPromotedUntilAllNewcomersHaveCaughtUp(t *testing.T) {
 		{id: "c", member: true, alive: true, up: true},
 	}
 	if move, id := nextMove(seats); move != stay {
+		t.Errorf("move %d of %s", move, id)
+	}
+}
+
+func TestAVoterThatHasJustDiedIsNotCountedOn(t *testing.T) {
+	seats := []seat{
+		{id: "leader", member: true, voter: true, up: true, alive: true, leader: true},
+		{id: "sound", member: true, voter: true, up: true, alive: true, answered: true},
+		{id: "dead", member: true, voter: true, up: true, retiring: true},
+	}
+	if move, id := nextMove(seats); move != demote || id != "dead" {
 		t.Errorf("move %d of %s", move, id)
 	}
 }

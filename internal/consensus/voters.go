@@ -117,7 +117,7 @@ func (k *keeper) seats(ctx context.Context) (seats []seat) {
 	return seats
 }
 
-// measure asks the replicas that may be behind how far they are.
+// measure asks the replicas how far they are.
 func (k *keeper) measure(ctx context.Context, seats []seat, peers []wire.Peer) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
@@ -137,14 +137,11 @@ func (k *keeper) measure(ctx context.Context, seats []seat, peers []wire.Peer) {
 			k.paces[s.id] = p
 		}
 		calls.Go(func() {
-			answered := p.index >= mine
-			if !answered {
-				theirs, err := wire.Call[struct{}, progress](ctx, k.cfg.Port, peers[i], progressPath, struct{}{})
-				if answered = err == nil && theirs.ID == s.id && theirs.Era == era; answered && theirs.LastIndex > p.index {
-					*p = pace{index: theirs.LastIndex, moved: time.Now()}
-				}
+			theirs, err := wire.Call[struct{}, progress](ctx, k.cfg.Port, peers[i], progressPath, struct{}{})
+			if s.answered = err == nil && theirs.ID == s.id && theirs.Era == era; s.answered && theirs.LastIndex > p.index {
+				*p = pace{index: theirs.LastIndex, moved: time.Now()}
 			}
-			if s.current = answered && p.index > 0 && p.index+maxLag >= mine; p.index >= mine {
+			if s.current = s.answered && p.index > 0 && p.index+maxLag >= mine; p.index >= mine {
 				p.moved = time.Now()
 			} else if time.Since(p.moved) > stallAfter {
 				p.stalled = time.Now()

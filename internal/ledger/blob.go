@@ -104,7 +104,11 @@ func (l *Ledger) lose(c *Lose) Effect {
 }
 
 // redo reopens the done tasks that left something in a blob that is gone.
+// Without its rows, a job can only be ended.
 func (l *Ledger) redo(j *Job, gone map[job.Hash]bool) (count int) {
+	if slices.ContainsFunc(j.Pages, func(p Page) bool { return gone[p.Blob] }) {
+		defer l.cancel(&Cancel{Job: j.ID, Reason: "every copy of the job's list of tasks was lost; submit it again"})
+	}
 	for at := range j.Records() {
 		r := l.reader.At(j, at)
 		last := r.Last()

@@ -153,7 +153,11 @@ func (c *Client) listen(ctx context.Context, conn net.Conn, leader wire.Peer) er
 		if u.Removed {
 			return ledger.ErrRemoved
 		}
-		if first && c.Clock.Follow(u.Time, time.Since(opened)) {
+		delay := time.Minute // for which a frame may have waited, if this node was paused
+		if first {
+			delay = time.Since(opened)
+		}
+		if c.Clock.Follow(u.Time, delay) {
 			c.Log.Warn("this machine's clock differs from the grid's, which it will use", "ahead_by", -c.Clock.Skew().Std().Round(time.Second))
 		}
 		if c.Worker != nil {
