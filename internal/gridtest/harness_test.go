@@ -78,8 +78,8 @@ func newGrid(t *testing.T, nodes int, flags ...string) *grid {
 	return g
 }
 
-func (g *grid) add(flags ...string) *node {
-	g.t.Helper()
+// prepare adds a node that has not started.
+func (g *grid) prepare(flags ...string) *node {
 	n := &node{grid: g, name: fmt.Sprintf("n%d", len(g.nodes)+1), dir: g.t.TempDir(), flags: flags}
 	g.nodes = append(g.nodes, n)
 	g.t.Cleanup(func() {
@@ -92,6 +92,12 @@ func (g *grid) add(flags ...string) *node {
 			g.t.Logf("log of %s:\n%s", n.name, log)
 		}
 	})
+	return n
+}
+
+func (g *grid) add(flags ...string) *node {
+	g.t.Helper()
+	n := g.prepare(flags...)
 	if g.token != "" {
 		n.start(g.via)
 		return n
