@@ -66,26 +66,14 @@ func (c *preflight) output(output string, task *job.Task) (err error) {
 		return nil
 	}
 	// A link, or another directory of outputs, can give an input a second path.
-	if place := realPath(name); place != "" {
+	if present, err := os.Stat(name); err == nil {
 		for _, input := range slices.Concat(task.Inputs, c.shared) {
-			if realPath(input.Source) == place {
+			if source, err := os.Stat(input.Source); err == nil && os.SameFile(source, present) {
 				return fmt.Errorf("it would replace the input %q", input.Path)
 			}
 		}
 	}
 	return nil
-}
-
-// realPath returns the absolute path of name without links, or "" if it does not exist.
-func realPath(name string) string {
-	name, err := filepath.Abs(name)
-	if err == nil {
-		name, err = filepath.EvalSymlinks(name)
-	}
-	if err != nil {
-		return ""
-	}
-	return name
 }
 
 // writableDir checks that files can be made in dir, or that it can be made.
