@@ -64,7 +64,7 @@ func cutHeading(rows []row) (heading row, rest []row) {
 			rows[i].cells = rows[i].cells[1:]
 		}
 	}
-	for len(rows) > 0 && isHeading(rows[0]) {
+	for len(rows) > 0 && isHeading(rows[0]) && !lacksTimes(rows[0], heading) {
 		heading, rows = rows[0], rows[1:]
 	}
 	return heading, rows
@@ -84,12 +84,33 @@ func isHeading(r row) bool {
 	}
 }
 
+// lacksTimes reports whether a row without a number is a task whose times are
+// missing, which must not be passed over as one more heading.
+func lacksTimes(r, heading row) bool {
+	if len(r.cells) == 1 && len(heading.cells) > 1 && !heading.spaced && !r.spaced && namesLabels(heading.cells[0]) {
+		return true
+	}
+	return !slices.ContainsFunc(r.cells[min(1, len(r.cells)-1):], func(cell string) bool { return !isMissing(cell) })
+}
+
+// isMissing reports whether a cell is what R, a database or a spreadsheet
+// writes where it has no value.
+func isMissing(cell string) bool {
+	return slices.Contains([]string{"na", "n/a", "#n/a", "<na>", "null", "none"}, strings.ToLower(cell)) ||
+		strings.HasPrefix(cell, "#") && strings.ContainsAny(cell, "!?")
+}
+
 // namesLabels reports whether a column of this name holds the tasks' names or
 // numbers, and not times.
 func namesLabels(name string) bool {
 	name = strings.ToLower(name)
-	return slices.Contains([]string{"", "#", "id", "no", "name", "index"}, name) ||
-		strings.HasPrefix(name, "task") || strings.HasPrefix(name, "job")
+	for _, noun := range []string{"tasks", "task", "jobs", "job"} {
+		name = strings.TrimPrefix(name, noun)
+	}
+	name = strings.Trim(name, " _-.")
+	// The corner of a table may name both of its sides, as in task/machine.
+	return strings.HasPrefix(name, "/") || strings.HasPrefix(name, `\`) || slices.Contains(
+		[]string{"", "#", "id", "no", "nr", "num", "number", "name", "index", "idx", "key", "label"}, name)
 }
 
 func countsFrom(first int, cells []string) bool {
@@ -104,12 +125,13 @@ func countsFrom(first int, cells []string) bool {
 // cutLabels drops a first column that names the tasks.
 func cutLabels(heading row, rows []row) ([]row, error) {
 	first := rows[0]
-	if !heading.spaced && len(heading.cells) > len(first.cells) && len(first.cells) > 1 {
-		return nil, first.errorf("%d cells here, but line %d names %d columns; fill in the rest",
-			len(first.cells), heading.line, len(heading.cells))
+	inList := len(first.cells) == 1 && isNumeric(first.cells[0])
+	if !heading.spaced && len(heading.cells) > len(first.cells) && !inList {
+		return nil, first.errorf("%s here, but line %d names %d columns; fill in the rest",
+			count(len(first.cells), "cell"), heading.line, len(heading.cells))
 	}
-	named := len(heading.cells) == len(first.cells) && namesLabels(heading.cells[0])
-	if len(first.cells) == 1 || !named && slices.ContainsFunc(rows, func(r row) bool { return isNumeric(r.cells[0]) }) {
+	isTime := func(r row) bool { return isNumeric(r.cells[0]) || isMissing(r.cells[0]) }
+	if len(first.cells) == 1 || !headsLabels(heading, rows) && slices.ContainsFunc(rows, isTime) {
 		return rows, nil
 	}
 	for i, r := range rows {
@@ -119,6 +141,22 @@ func cutLabels(heading row, rows []row) ([]row, error) {
 		rows[i].cells = r.cells[1:]
 	}
 	return rows, nil
+}
+
+// headsLabels reports whether the heading says that the first column holds no
+// times: by its name or, as R has it, by naming all columns but the row numbers.
+func headsLabels(heading row, rows []row) bool {
+	switch len(rows[0].cells) - len(heading.cells) {
+	case 0:
+		return namesLabels(heading.cells[0])
+	case 1:
+		column := make([]string, len(rows))
+		for i, r := range rows {
+			column[i] = r.cells[0]
+		}
+		return len(heading.cells) > 1 && !heading.spaced && len(rows) > 1 && countsFrom(1, column)
+	}
+	return false
 }
 
 // A shape is what a header TASKS MACHINES declares. Its line is 0 if there is
