@@ -51,13 +51,15 @@ func NewIsland(p *Problem, c Config) (*Island, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newIsland(p, c, newGroundwork(p)), nil
+	return newIsland(context.Background(), p, c, newGroundwork(p)), nil
 }
 
-func newIsland(p *Problem, c Config, ground *groundwork) *Island {
+// newIsland leaves a classic population short if ctx ends, and the island must
+// then breed no generation.
+func newIsland(ctx context.Context, p *Problem, c Config, ground *groundwork) *Island {
 	is := &Island{problem: p, config: c, ground: ground, random: random{c.Seed}, finish: make([]float64, p.Processors)}
 	if c.Classic {
-		is.populateAtRandom()
+		is.populateAtRandom(ctx)
 		return is
 	}
 	is.search = newLocalSearch(p, &is.random)
@@ -70,20 +72,19 @@ func newIsland(p *Problem, c Config, ground *groundwork) *Island {
 	return is
 }
 
-func (is *Island) populateAtRandom() {
+func (is *Island) populateAtRandom(ctx context.Context) {
 	p, size := is.problem, is.config.Population
-	is.population = make([]individual, size)
-	is.offspring = make([]individual, size+size%2)
-	for i := range is.population {
+	for i := 0; i < size && (i == 0 || !expired(ctx)); i++ {
 		genes := make([]Gene, p.Tasks)
 		for t := range genes {
 			at := is.random.below(t + 1)
 			genes[t] = genes[at]
 			genes[at] = Gene{t, p.otherProcessor(Gene{t, -1}, &is.random)}
 		}
-		is.population[i].genes = genes
+		is.population = append(is.population, individual{genes: genes})
 		is.assess(&is.population[i])
 	}
+	is.offspring = make([]individual, len(is.population)+len(is.population)%2)
 }
 
 // Evolve breeds one generation. It cuts the work short if ctx ends.
@@ -94,7 +95,7 @@ func (is *Island) Evolve(ctx context.Context) {
 	is.generations++
 	is.stagnant++
 	if is.config.Classic {
-		is.replaceAll()
+		is.replaceAll(ctx)
 		return
 	}
 	if !is.ground.prepared {
@@ -106,12 +107,15 @@ func (is *Island) Evolve(ctx context.Context) {
 }
 
 // replaceAll is a classic generation: the offspring replace their parents.
-func (is *Island) replaceAll() {
+func (is *Island) replaceAll(ctx context.Context) {
 	is.wheel = is.wheel.weigh(is.population, 0)
 	for i := 0; i < len(is.offspring); i += 2 {
+		if expired(ctx) {
+			return
+		}
 		is.breed(&is.offspring[i], &is.offspring[i+1])
 	}
-	for i := range is.population {
+	for i := 0; i < len(is.population) && !expired(ctx); i++ {
 		is.population[i], is.offspring[i] = is.offspring[i], is.population[i]
 		is.assess(&is.population[i])
 	}

@@ -37,12 +37,12 @@ type member struct {
 	trace    []Progress
 }
 
-func newRing(p *Problem, o Options, ground *groundwork) ring {
+func newRing(ctx context.Context, p *Problem, o Options, ground *groundwork) ring {
 	r := ring{Options: o}
 	seeds := random{o.Seed}
 	for range o.Islands {
 		o.Seed = seeds.bits()
-		m := &member{Island: newIsland(p, o.Config, ground)}
+		m := &member{Island: newIsland(ctx, p, o.Config, ground)}
 		m.note()
 		r.members = append(r.members, m)
 	}

@@ -73,7 +73,7 @@ func Solve(ctx context.Context, p *Problem, o Options) (Result, error) {
 	}
 	ground := newGroundwork(p)
 	ground.prepareFully(ctx)
-	ring := newRing(p, o, ground)
+	ring := newRing(ctx, p, o, ground)
 	if o.Generations > 0 || o.Migration == MigrateSync {
 		ring.evolveInStep(ctx)
 	} else {

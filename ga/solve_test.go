@@ -70,6 +70,23 @@ func TestAnEndedContextStillGivesASchedule(t *testing.T) {
 	}
 }
 
+func TestAnEndedContextStopsAClassicPopulationGrowing(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	p := generated(60, 7, 1, 0.3)
+	var results [2]ga.Result
+	for i, size := range []int{2, 10_000} {
+		var err error
+		if results[i], err = ga.Solve(ctx, p, ga.Options{Config: ga.Config{Classic: true, Population: size}}); err != nil {
+			t.Fatal(err)
+		}
+		evaluate(t, p, results[i].Genes)
+	}
+	if !reflect.DeepEqual(results[0], results[1]) {
+		t.Errorf("the larger population was still drawn: %v against %v", results[1].Makespan, results[0].Makespan)
+	}
+}
+
 func TestEqualTasksAreOptimalAtOnce(t *testing.T) {
 	p := &ga.Problem{Tasks: 100, Processors: 3, Times: slices.Repeat([]float64{0.1, 0.3, 0.7}, 100), Ready: []float64{1, 0, 2}}
 	if result := solve(t, p, ga.Options{Generations: 10}); result.Generations != 0 {
