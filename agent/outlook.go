@@ -54,7 +54,9 @@ type grid struct {
 	World
 	// hungry lists the nodes that should be given more, and idle those with a slot to spare.
 	nodes, hungry, idle []*outlook
-	slots, queued       int
+	// cramped lists those whose spare slots are not idle, for want of memory.
+	cramped       []*outlook
+	slots, queued int
 	// These are the lowest and the highest priority of any queued attempt.
 	lowest, highest int
 
@@ -82,6 +84,8 @@ type outlook struct {
 	ownSpeed            float64
 	slots, idle, queued int
 	lowest, highest     int
+	// spare is what would be left if all its attempts ran at once.
+	spare room
 }
 
 func (g *grid) survey(w World) {
@@ -91,6 +95,7 @@ func (g *grid) survey(w World) {
 	}
 	g.World, g.slots, g.queued, g.lowest, g.highest = w, 0, 0, 0, 0
 	g.nodes, g.hungry, g.idle, g.times = g.nodes[:0], g.hungry[:0], g.idle[:0], g.times[:0]
+	g.cramped = g.cramped[:0]
 	for i, n := range nodes {
 		o := &g.all[i]
 		if o.Node != n || o.revision != n.Revision {
@@ -117,6 +122,8 @@ func (g *grid) add(o *outlook) {
 	g.nodes, g.slots, g.queued = append(g.nodes, o), g.slots+o.slots, g.queued+o.queued
 	if o.idle > 0 {
 		g.idle = append(g.idle, o)
+	} else if o.spare.cpus > 0 && o.spare.mem >= 0 {
+		g.cramped = append(g.cramped, o)
 	}
 	// Some slot has no next task, or little work in hand.
 	if o.idle > 0 || o.queued < o.slots || o.queued < ledger.MaxQueue/2 && o.emptyWithin(lowWater, g.Now) {
@@ -129,9 +136,12 @@ func (o *outlook) count(n *ledger.Node) {
 	if !n.Working() {
 		return
 	}
-	o.slots, o.idle = n.CPUs, n.CPUs
+	o.slots, o.idle, o.spare = n.CPUs, n.CPUs, room{n.CPUs, n.Mem}
 	for _, a := range n.Queue {
 		o.idle = max(o.idle-o.occupies(a), 0)
+		if o.spare.take(a.Needs); a.Alone {
+			o.spare.cpus = 0
+		}
 		if a.Started != 0 {
 			continue
 		}

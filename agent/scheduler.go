@@ -46,6 +46,8 @@ type Scheduler struct {
 	cursors map[ledger.JobID]*cursor
 	open    *Round
 	moves   []move
+	// wanted is since when rounds have kept a task from a slot that could start it, or 0.
+	wanted job.Time
 	// deaf says until when each node that ignored a recall is left alone.
 	deaf map[string]job.Time
 	// turn is where round-robin goes on.
@@ -67,11 +69,15 @@ func (s *Scheduler) Decide(w World) Decision {
 		return Decision{Plan: plan}
 	}
 	if s.open != nil {
-		return Decision{Cut: s.open.awaited(g)}
+		return s.oversee(g)
 	}
 	b, wake := s.nextBatch(g)
 	if b != nil {
 		return s.place(g, b)
+	}
+	s.wanted = 0
+	if plan := s.backfill(g); plan != nil {
+		return Decision{Plan: plan}
 	}
 	d := s.rebalance(g)
 	if wake != 0 && (d.Wake == 0 || wake < d.Wake) {
