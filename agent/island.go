@@ -37,7 +37,8 @@ type islandResult struct {
 	Genes       []byte `msgpack:"genes"`
 	Generations int    `msgpack:"generations"`
 	// Migrants counts those that the island took in.
-	Migrants int `msgpack:"migrants"`
+	Migrants int  `msgpack:"migrants"`
+	Optimal  bool `msgpack:"optimal,omitempty"`
 }
 
 // Register lets the leader run islands on this node.
@@ -105,7 +106,7 @@ func (a *Agent) runIsland(ctx context.Context, order islandOrder) (result island
 		island.Evolve(ctx)
 	}
 	takeIn(0, 0)
-	result.Genes, result.Generations = packGenes(island.Best().Genes), island.Generations()
+	result.Genes, result.Generations, result.Optimal = packGenes(island.Best().Genes), island.Generations(), island.Optimal()
 	return result, nil
 }
 

@@ -37,6 +37,7 @@ type Search struct {
 	Schedule                       ga.Schedule
 	Winner                         string
 	Islands, Generations, Migrants int
+	Optimal                        bool
 	Took                           time.Duration
 }
 

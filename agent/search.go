@@ -99,7 +99,7 @@ func (s *Search) add(r *Round, node string, result islandResult) error {
 	if s.Islands == 0 || r.Better(schedule, s.Schedule) {
 		s.Schedule, s.Winner = schedule, node
 	}
-	s.Islands++
+	s.Islands, s.Optimal = s.Islands+1, s.Optimal || result.Optimal
 	s.Generations += result.Generations
 	s.Migrants += result.Migrants
 	return nil

@@ -29,13 +29,12 @@ func (b *Broker) output(r *http.Request) (*reply, error) {
 		return nil, err
 	}
 	var from logSource
-	var declared bool
 	list := newListing()
 	err = b.withTask(r, func(l *ledger.Ledger, j *ledger.Job, task int) {
 		list.add(l, j, task)
 		latest := list.tasks[0].Attempts
 		wanted = min(cmp.Or(wanted, latest), latest)
-		from, declared = list.findAttempt(l, j, task, wanted), len(j.Spec.Out) > 0
+		from = list.findAttempt(l, j, task, wanted)
 	})
 	if err != nil {
 		return nil, err
@@ -59,7 +58,6 @@ func (b *Broker) output(r *http.Request) (*reply, error) {
 	}
 	answer.header.Set(api.StateHeader, string(t.State))
 	answer.header.Set(api.AttemptHeader, strconv.Itoa(t.Attempts))
-	answer.header.Set("Sinope-Declares-Outputs", strconv.FormatBool(declared))
 	return answer, nil
 }
 

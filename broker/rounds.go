@@ -33,7 +33,7 @@ func (b *Broker) rounds(r *http.Request) (answer *reply, err error) {
 func describeRound(r ledger.Round) client.Round {
 	round := client.Round{
 		Round: int(r.Number), Time: r.Time, Policy: r.Policy, Tasks: r.Tasks,
-		Islands: r.Islands, Generations: r.Generations, Migrants: r.Migrants, Winner: r.Winner,
+		Islands: r.Islands, Generations: r.Generations, Migrants: r.Migrants, Optimal: r.Optimal, Winner: r.Winner,
 		Fitness: float64(r.Fitness) / ledger.FitnessUnit, Makespan: r.Makespan, SeedMakespan: r.SeedMakespan, Took: r.Took,
 	}
 	for _, id := range r.Jobs {

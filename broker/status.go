@@ -14,7 +14,7 @@ import (
 
 func describeJob(l *ledger.Ledger, j *ledger.Job, now job.Time) client.Status {
 	s := client.Status{
-		ID: int(j.ID), Name: j.Spec.Name, User: j.Spec.User, Command: j.Spec.Command, Dir: j.Spec.Dir,
+		ID: int(j.ID), Name: j.Spec.Name, User: j.Spec.User, Command: j.Spec.Command, Dir: j.Spec.Dir, Out: j.Spec.Out,
 		Policy: cmp.Or(j.Spec.Policy, job.PolicyGA), State: jobState(j),
 		Tasks: client.Counts{
 			Total: j.Total, Waiting: j.Unfinished() - j.Running(), Running: j.Running(),

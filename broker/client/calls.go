@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"math"
 	"net/http"
 	"net/url"
 	"slices"
@@ -55,18 +54,6 @@ func (c *Client) Tasks(ctx context.Context, id int, state State) iter.Seq2[Task,
 		}
 		list[Task](ctx, c, jobPath(id)+"/tasks", query)(yield)
 	}
-}
-
-// declaresOutputs reports whether a job has any Out, which the answer to a
-// request for a task's log says. It asks for none of the log itself.
-func (c *Client) declaresOutputs(ctx context.Context, id, task int) (declared bool, err error) {
-	err = c.try(ctx, func(addr string) error {
-		return c.send(ctx, addr, get(fmt.Sprintf("%s/stdout?offset=%d", taskPath(id, task), math.MaxInt>>1)), func(resp *http.Response) error {
-			declared = resp.Header.Get("Sinope-Declares-Outputs") == "true"
-			return nil
-		})
-	})
-	return declared, err
 }
 
 // Nodes lists the members of the grid.

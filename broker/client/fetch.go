@@ -90,8 +90,6 @@ type fetch struct {
 	cursor int
 	// stored says that the grid keeps outputs or logs for the job.
 	stored bool
-	// declared says whether the job declares its outputs. It is nil until a task has any.
-	declared *bool
 	// lost holds tasks whose outputs are gone, until they have run again.
 	lost map[int]Task
 	// counted has a bit for each task whose outputs are in result, since a task can come twice.
@@ -202,13 +200,6 @@ func (f *fetch) download(ctx context.Context, files []*delivery) error {
 	if len(files) == 0 {
 		return nil
 	}
-	if f.declared == nil {
-		declared, err := f.client.declaresOutputs(ctx, f.result.Status.ID, files[0].task)
-		if err != nil {
-			return err
-		}
-		f.declared = &declared
-	}
 	byBlob := map[job.Hash][]*delivery{}
 	for _, d := range files {
 		byBlob[d.file.Content.Blob] = append(byBlob[d.file.Content.Blob], d)
@@ -233,7 +224,7 @@ func (f *fetch) download(ctx context.Context, files []*delivery) error {
 
 // put writes one file, and sets it aside if it is undeclared and its place is taken.
 func (f *fetch) put(ctx context.Context, d *delivery) (err error) {
-	d.unchanged, err = f.dest.put(ctx, f.client, d.file, *f.declared || d.spot != amongOutputs)
+	d.unchanged, err = f.dest.put(ctx, f.client, d.file, len(f.result.Status.Out) > 0 || d.spot != amongOutputs)
 	if errors.Is(err, errTaken) {
 		aside := d.file
 		aside.Path, d.spot = clashPath(f.result.Status.ID, d.task, aside.Path), setAside

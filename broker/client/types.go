@@ -30,14 +30,16 @@ type Counts struct {
 
 // Status describes a job.
 type Status struct {
-	ID      int        `json:"id"`
-	Name    string     `json:"name"`
-	User    string     `json:"user"`
-	Command []string   `json:"command"`
-	Dir     string     `json:"dir"`
-	Policy  job.Policy `json:"policy"`
-	State   State      `json:"state"`
-	Tasks   Counts     `json:"tasks"`
+	ID      int      `json:"id"`
+	Name    string   `json:"name"`
+	User    string   `json:"user"`
+	Command []string `json:"command"`
+	Dir     string   `json:"dir"`
+	// Out holds the job's declared outputs, with their placeholders.
+	Out    []string   `json:"out,omitempty"`
+	Policy job.Policy `json:"policy"`
+	State  State      `json:"state"`
+	Tasks  Counts     `json:"tasks"`
 	// Deadline is the job's own. Rows of a table may have others.
 	Deadline job.Time `json:"deadline"`
 	// DeadlinesMissed counts the tasks that were done after their deadline.
@@ -162,6 +164,8 @@ type Round struct {
 	// Generations and Migrants are sums over the islands.
 	Generations int `json:"generations"`
 	Migrants    int `json:"migrants"`
+	// Optimal says that an island proved that no schedule is better.
+	Optimal bool `json:"optimal"`
 	// Winner is the node whose island found the schedule. Without a search it
 	// is "seeds", "rebalance" or the name of the policy.
 	Winner   string       `json:"winner"`

@@ -40,7 +40,7 @@ before any search. A rebalance only moves queued tasks, and has neither.`,
 
 // seedsWereOptimal reports whether the islands stopped before their first
 // generation, as they do at a schedule that none can better.
-func seedsWereOptimal(r client.Round) bool { return r.Islands > 0 && r.Generations == 0 }
+func seedsWereOptimal(r client.Round) bool { return r.Optimal && r.Generations == 0 }
 
 func generationsText(r client.Round) string {
 	if seedsWereOptimal(r) {

@@ -8,7 +8,7 @@ import (
 )
 
 func TestRoundsWithoutGenerationsSayWhy(t *testing.T) {
-	optimal := client.Round{Islands: 3, Winner: "alpha"}
+	optimal := client.Round{Islands: 3, Optimal: true, Winner: "alpha"}
 	if text := describeRounds([]client.Round{optimal}); !strings.Contains(text, "already optimal") || generationsText(optimal) != "optimal" {
 		t.Errorf("got %q and %q", text, generationsText(optimal))
 	}

@@ -17,7 +17,7 @@ const (
 	BrokersHeader = "Sinope-Brokers"
 	// StateHeader gives the state of the task whose output is being served.
 	StateHeader = "Sinope-State"
-	// AttemptHeader gives the number of the attempt whose output is being served.
+	// AttemptHeader gives the number of that task's latest attempt.
 	AttemptHeader = "Sinope-Attempt"
 
 	// MaxBody bounds a request other than a blob.

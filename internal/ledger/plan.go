@@ -61,10 +61,11 @@ type Round struct {
 	// Jobs lists the first few jobs of the batch.
 	Jobs []JobID `msgpack:"jobs"`
 	// Tasks counts the placements that the ledger accepted.
-	Tasks       int `msgpack:"tasks"`
-	Islands     int `msgpack:"islands,omitempty"`
-	Generations int `msgpack:"generations,omitempty"`
-	Migrants    int `msgpack:"migrants,omitempty"`
+	Tasks       int  `msgpack:"tasks"`
+	Islands     int  `msgpack:"islands,omitempty"`
+	Generations int  `msgpack:"generations,omitempty"`
+	Migrants    int  `msgpack:"migrants,omitempty"`
+	Optimal     bool `msgpack:"optimal,omitempty"`
 	// Winner is the node whose island found the schedule, or else the method.
 	Winner       string       `msgpack:"winner"`
 	Fitness      int          `msgpack:"fitness"`
