@@ -56,7 +56,7 @@ func (r *run) disturb(ctx context.Context) error {
 	})
 	w.outlast(ctx, &timed)
 	feeding.Wait()
-	w.wait(ctx)
+	_ = w.wait(ctx) // the next says so too
 	close(finished)
 	w.outlast(ctx, &open)
 	return w.wait(ctx)
