@@ -50,6 +50,8 @@ func (s *Scheduler) place(g *grid, b *batch) Decision {
 	d := Decision{Round: rest}
 	if head.Problem.Tasks > 0 {
 		d.Plan = head.plan(Search{Schedule: head.best})
+	} else {
+		d.Wake = g.Now // a slot may be waiting for the round already
 	}
 	return d
 }
@@ -116,7 +118,7 @@ func (r *Round) plan(found Search) *ledger.Plan {
 	}
 	plan := &ledger.Plan{Round: ledger.Round{
 		Policy: r.policy, Islands: found.Islands, Generations: found.Generations, Migrants: found.Migrants,
-		Winner: cmp.Or(found.Winner, bySeeds), Took: job.Duration(found.Took),
+		Optimal: found.Optimal, Winner: cmp.Or(found.Winner, bySeeds), Took: job.Duration(found.Took),
 		Fitness:  int(fitness(found.Schedule) * ledger.FitnessUnit),
 		Makespan: duration(found.Schedule.Makespan), SeedMakespan: duration(r.best.Makespan),
 	}}
