@@ -25,12 +25,14 @@ const (
 	stalePause = job.Duration(10 * time.Millisecond)
 )
 
-// leader does on virtual time what agent.Agent does on a live grid. It never
-// fails, and its commits take no time.
+// leader does on virtual time what agent.Agent does on a live grid. Its commits
+// take no time.
 type leader struct {
 	run *run
 	Arrangement
-	ledger    *ledger.Ledger
+	ledger *ledger.Ledger
+	// log takes a command to the ledger. Tests put their faults and checks in its way.
+	log       func(ledger.Command) ledger.Effect
 	scheduler *agent.Scheduler
 	tables    map[ledger.JobID]*rows.Table
 	// shares holds the nodes that other programs are slowing.
@@ -49,14 +51,14 @@ func newLeader(r *run, a Arrangement, seed uint64) *leader {
 		run: r, Arrangement: a, ledger: ledger.New(), scheduler: agent.NewScheduler(a.config),
 		tables: map[ledger.JobID]*rows.Table{}, shares: map[*ledger.Node]float64{}, seeds: newRandom(seed, forSearches, 0),
 	}
-	l.look.do, l.roundEnd.do = l.decide, l.conclude
+	l.log, l.look.do, l.roundEnd.do = l.ledger.Apply, l.decide, l.conclude
 	return l
 }
 
 // commit applies a command, tells the nodes that it concerns, and has the scheduler look again.
 func (l *leader) commit(c ledger.Command) ledger.Effect {
 	c.Time = l.run.now
-	effect := l.ledger.Apply(c)
+	effect := l.log(c)
 	slices.Sort(effect.Nodes)
 	for _, id := range slices.Compact(effect.Nodes) {
 		l.feed(l.run.byID[id])
@@ -73,10 +75,10 @@ func (l *leader) submit(a *arrival, number int) {
 }
 
 func (l *leader) share(n *ledger.Node) float64 {
-	if len(l.shares) == 0 {
-		return 1
+	if share, slowed := l.shares[n]; slowed {
+		return share
 	}
-	return cmp.Or(l.shares[n], 1)
+	return 1
 }
 
 func (l *leader) decide() {

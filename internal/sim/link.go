@@ -100,21 +100,24 @@ func (l *leader) hearLoad(n *node) {
 
 // feed keeps a node's queue the same as the ledger's.
 func (l *leader) feed(n *node) {
-	sent, queue := n.session.granted, l.ledger.Node(n.ID).Queue
+	sent, known := n.session.granted, l.ledger.Node(n.ID)
 	if sent == nil {
 		return
 	}
 	var u update
-	for _, a := range queue {
+	for _, a := range known.Queue {
 		granted, held := sent[a.ID]
 		if !held {
 			sent[a.ID], u.assign = false, append(u.assign, *a)
+		}
+		if a.Started == 0 && !known.Working() {
+			u.recall = append(u.recall, a.ID)
 		}
 		if a.Started != 0 && !granted && link.Gated(a, &a.Owner().Spec) {
 			sent[a.ID], u.grant = true, append(u.grant, a.ID)
 		}
 	}
-	if len(sent) > len(queue) {
+	if len(sent) > len(known.Queue) {
 		maps.DeleteFunc(sent, func(id ledger.AttemptID, _ bool) bool {
 			a := l.ledger.Attempt(id)
 			gone := a == nil || a.Node != n.ID
@@ -125,7 +128,7 @@ func (l *leader) feed(n *node) {
 		})
 		slices.Sort(u.drop)
 	}
-	if len(u.assign)+len(u.grant)+len(u.drop) > 0 {
+	if len(u.assign)+len(u.grant)+len(u.drop)+len(u.recall) > 0 {
 		n.send(u)
 	}
 }

@@ -56,7 +56,7 @@ type attempt struct {
 	outcome ledger.Outcome
 }
 
-func (a *attempt) gated() bool { return !a.granted && link.Gated(&a.Attempt, &job.Spec{}) }
+func (a *attempt) gated() bool { return !a.granted && link.Gated(&a.Attempt, &a.Owner().Spec) }
 
 func newNode(r *run, site *uplink, p ledger.Profile, failures random) *node {
 	n := &node{
@@ -89,8 +89,12 @@ func (n *node) apply(u update) {
 	}
 	for _, id := range u.grant {
 		if a := n.attempts[id]; a != nil {
-			if a.granted = true; a.phase == asking {
+			switch a.granted = true; a.phase {
+			case asking:
 				n.begin(a)
+			case returned: // its start, asked for on an earlier link, was committed first
+				a.phase = queued
+				n.queue.Add(&a.Attempt)
 			}
 		}
 	}
@@ -135,6 +139,7 @@ func (n *node) begin(a *attempt) {
 		a.left = mul(a.left, n.failures.fraction())
 		a.outcome.ExitCode, a.outcome.Reason = 1, "exit code 1"
 	}
+	n.run.began(n, a)
 	n.running = append(n.running, a)
 	a.end.do = func() {
 		n.release(a)

@@ -48,34 +48,48 @@ func watch(t failer, r *run, check func()) {
 	}
 }
 
-// anyScenario draws a small grid with every kind of fault. Its first site can run any task.
-func anyScenario(t *rapid.T) string {
-	pick := func(choices ...string) string { return rapid.SampledFrom(choices).Draw(t, "choice") }
-	count := func(most int) int { return rapid.IntRange(1, most).Draw(t, "count") }
+// chooser returns a number below its argument.
+type chooser func(int) int
+
+func (c chooser) count(most int) int { return 1 + c(most) }
+
+func (c chooser) oneIn(n int) bool { return c(n) == 0 }
+
+func pick[T any](c chooser, choices ...T) T { return choices[c(len(choices))] }
+
+// drawScenario makes a small grid and a workload. Its first site has at least so
+// many nodes, and they can run any task. Each site has the fields that trouble gives.
+func drawScenario(c chooser, nodes int, trouble func() string) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "policies: %s\nestimates: %s\n", rapid.SampledFrom(job.Policies()).Draw(t, "policy"), pick("exact", "3", "none"))
-	fmt.Fprintf(&b, "scheduler: {batch-size: %s, islands: 2, generations: 1, population: 2, rebalance: %s}\nsites:\n", pick("512", "5", "1"), pick("on", "off"))
-	for i := range count(3) {
-		size := "slots: 4, memory: 8G"
+	fmt.Fprintf(&b, "policies: %s\nestimates: %s\n", pick(c, job.Policies()...), pick(c, "exact", "3", "none"))
+	fmt.Fprintf(&b, "scheduler: {batch-size: %s, islands: 2, generations: 1, population: 2, rebalance: %s}\nsites:\n", pick(c, "512", "5", "1"), pick(c, "on", "off"))
+	for i := range c.count(3) {
+		size := fmt.Sprintf("nodes: %d, slots: 4, memory: 8G", max(c.count(3), nodes))
 		if i > 0 {
-			size = fmt.Sprintf("slots: %d, memory: %dG", count(4), count(8))
+			size = fmt.Sprintf("nodes: %d, slots: %d, memory: %dG", c.count(3), c.count(4), c.count(8))
 		}
-		fmt.Fprintf(&b, "- {nodes: %d, %s, speed: {log-uniform: [0.5, 8]}, latency: %s, bandwidth: 10M%s%s%s%s%s}\n",
-			count(3), size, pick("1ms", "0s", "400ms"),
-			pick("", ", load: {share: 0.2, after: 20s, for: 10s}"),
-			pick("", ", crashes: {after: 1m, for: 2s}", ", crashes: {after: 2m, for: 30s}"),
-			pick("", ", cuts: {after: 20s, for: 2s}", ", cuts: {after: 30s, for: 20s}"),
-			pick("", ", outages: {at: 3s, for: 10s}", ", outages: {at: 1s, for: 1m, kind: cut}"),
-			pick("", ", task-failures: 0.3"))
+		fmt.Fprintf(&b, "- {%s, speed: {log-uniform: [0.5, 8]}, bandwidth: 10M, %s%s}\n", size, trouble(), pick(c, "", ", task-failures: 0.3"))
 	}
 	b.WriteString("workload:\n")
-	for range count(3) {
+	for range c.count(3) {
 		fmt.Fprintf(&b, "- {jobs: %d, gap: {exponential: 5s}, tasks: {uniform: [1, %d]}, time: {exponential: %s}, priority: %d%s%s%s%s%s}\n",
-			count(4), count(30), pick("5s", "10ms", "0s"), count(2),
-			pick("", ", cpus: {uniform: [1, 4]}"), pick("", ", memory: {uniform: [0, 8G]}"), pick("", ", input: 1M"),
-			pick("", ", deadline: {uniform: [1s, 1m]}"), pick("", ", site: site1"))
+			c.count(4), c.count(30), pick(c, "5s", "20s", "10ms", "0s"), c.count(2),
+			pick(c, "", ", cpus: {uniform: [1, 4]}"), pick(c, "", ", memory: {uniform: [0, 8G]}"), pick(c, "", ", input: 1M"),
+			pick(c, "", ", deadline: {uniform: [1s, 1m]}"), pick(c, "", ", site: site1"))
 	}
 	return b.String()
+}
+
+// anyScenario draws a grid with every kind of fault that a scenario file can have.
+func anyScenario(t *rapid.T) string {
+	c := chooser(func(n int) int { return rapid.IntRange(0, n-1).Draw(t, "choice") })
+	return drawScenario(c, 1, func() string {
+		return "latency: " + pick(c, "1ms", "0s", "400ms") +
+			pick(c, "", ", load: {share: 0.2, after: 20s, for: 10s}") +
+			pick(c, "", ", crashes: {after: 1m, for: 2s}", ", crashes: {after: 2m, for: 30s}") +
+			pick(c, "", ", cuts: {after: 20s, for: 2s}", ", cuts: {after: 30s, for: 20s}") +
+			pick(c, "", ", outages: {at: 3s, for: 10s}", ", outages: {at: 1s, for: 1m, kind: cut}")
+	})
 }
 
 func checkNodes(t failer, r *run) {
@@ -89,7 +103,7 @@ func checkNodes(t failer, r *run) {
 			}
 		}
 		if cpus > n.CPUs || memory > n.Mem || cpus > 0 && n.faults[crash] > 0 {
-			t.Fatalf("%s runs tasks of %d CPUs and %v, with faults %v", n.ID, cpus, memory, n.faults)
+			t.Fatalf("oversubscribed: %s runs tasks of %d CPUs and %v, with faults %v", n.ID, cpus, memory, n.faults)
 		}
 	}
 }

@@ -28,6 +28,8 @@ type run struct {
 	submitted, oldest int
 	barren            int
 	tally             tally
+	// began is told of each attempt that starts, and may change its outcome.
+	began func(*node, *attempt)
 }
 
 func newRun(s *Scenario, a Arrangement, e Estimates, seed uint64) (*run, error) {
@@ -35,7 +37,7 @@ func newRun(s *Scenario, a Arrangement, e Estimates, seed uint64) (*run, error) 
 	if err != nil {
 		return nil, err
 	}
-	r := &run{clock: clock{now: epoch}, scenario: s, byID: map[string]*node{}, arrivals: arrivals}
+	r := &run{clock: clock{now: epoch}, scenario: s, byID: map[string]*node{}, arrivals: arrivals, began: func(*node, *attempt) {}}
 	r.leader = newLeader(r, a, seed)
 	for i := range s.sites {
 		link, speeds := &uplink{site: &s.sites[i]}, newRandom(seed, forSpeeds, i)

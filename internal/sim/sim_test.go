@@ -137,3 +137,19 @@ func TestDistributionsHaveTheirMeans(t *testing.T) {
 		}
 	}
 }
+
+func TestSmallTasksUseTheRoomThatLargeOnesLeave(t *testing.T) {
+	for name, text := range map[string]string{
+		"beside one that takes most of the memory": `
+sites: {slots: 4, memory: 8G}
+workload: [{time: 1m, memory: 7G}, {start: 1s, tasks: 3, time: 50s}]`,
+		"behind more wide ones than a batch holds": `
+scheduler: {batch-size: 1}
+sites: [{slots: 4, speed: 10}, {slots: 1}]
+workload: {tasks: 7, time: [100s, 100s, 100s, 100s, 100s, 100s, 50s], cpus: [4, 4, 4, 4, 4, 4, 1]}`,
+	} {
+		if f, err := start(t, "policies: fcfs"+text, 1).finish(t.Context()); err != nil || f.makespan > 61 {
+			t.Errorf("%s: they end after %.1f s, %v", name, f.makespan, err)
+		}
+	}
+}
