@@ -197,9 +197,9 @@ func TestJoinTellsRefusalFromSilence(t *testing.T) {
 	relabelled := a.identity.Token(trust.RoleView)
 	relabelled.Role = trust.RoleFull
 	for want, token := range map[string]trust.Token{
-		"view token":      a.identity.Token(trust.RoleView),
-		"not this grid's": relabelled,
-		"not a node":      must(trust.Found()).Token(trust.RoleFull), // stopped by the pin, before any secret
+		"view token":    a.identity.Token(trust.RoleView),
+		"token refused": relabelled,
+		"not a node":    must(trust.Found()).Token(trust.RoleFull), // stopped by the pin, before any secret
 	} {
 		if id, err := Join(t.Context(), []string{a.self.Addr}, token); id != nil || !errors.Is(err, trust.ErrRefused) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
