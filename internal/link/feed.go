@@ -5,6 +5,7 @@ import (
 	"errors"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/sinope-grid/sinope/internal/beacon"
 	"github.com/sinope-grid/sinope/internal/ledger"
@@ -15,6 +16,8 @@ import (
 const (
 	// maxRowBytes is where an update is closed, and the rest left for the next.
 	maxRowBytes = 4 << 20
+	// rowWait bounds how long a page that is far away holds up a node's other news.
+	rowWait     = 10 * time.Second
 	maxPartners = 3
 	maxBrokers  = 8
 )
@@ -50,14 +53,16 @@ func (s *session) feed(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		s.assign(ctx, &u, fresh, jobs)
 		s.hub.mu.Lock()
 		u.Recall, s.recall = append(u.Recall, s.recall...), nil
 		s.hub.mu.Unlock()
-		if !u.empty() {
-			if err := s.send(u); err != nil {
-				return err
-			}
+		// This goes first. Reading rows can need the leader's own link, which is
+		// not open until it has had its directory.
+		if err := s.sendNews(u); err != nil {
+			return err
+		}
+		if err := s.sendNews(s.assign(ctx, fresh, jobs)); err != nil {
+			return err
 		}
 		select {
 		case <-changed:
@@ -100,9 +105,18 @@ func (s *session) compare(n *ledger.Node, u *Update, jobs map[ledger.JobID]*sour
 	return fresh
 }
 
-// assign adds attempts to an update with their rows. Those whose rows cannot be
+func (s *session) sendNews(u Update) error {
+	if u.Directory == nil && len(u.Assign)+len(u.Grant)+len(u.Drop)+len(u.Recall) == 0 {
+		return nil
+	}
+	return s.send(u)
+}
+
+// assign makes an update of attempts and their rows. Those whose rows cannot be
 // read now are tried again at the next heartbeat.
-func (s *session) assign(ctx context.Context, u *Update, fresh []ledger.Attempt, jobs map[ledger.JobID]*source) {
+func (s *session) assign(ctx context.Context, fresh []ledger.Attempt, jobs map[ledger.JobID]*source) (u Update) {
+	ctx, cancel := context.WithTimeout(ctx, rowWait)
+	defer cancel()
 	for _, j := range jobs {
 		j.list, j.failed = s.hub.Rows.List(&j.submit)
 		u.Jobs = append(u.Jobs, Template{ID: j.id, Spec: j.submit.Spec, Shared: j.submit.Shared})
@@ -115,7 +129,7 @@ func (s *session) assign(ctx context.Context, u *Update, fresh []ledger.Attempt,
 		}
 		if size > maxRowBytes {
 			beacon.Poke(s.wake)
-			return
+			break
 		}
 		next := Assignment{Attempt: a}
 		if next.Row, j.failed = j.list.Row(ctx, a.Task); j.failed != nil {
@@ -129,6 +143,7 @@ func (s *session) assign(ctx context.Context, u *Update, fresh []ledger.Attempt,
 		s.holding[a.ID] = &holding{}
 		u.Assign = append(u.Assign, next)
 	}
+	return u
 }
 
 // newDirectory returns the node's directory if it differs from the last one sent.

@@ -84,10 +84,6 @@ type Update struct {
 	Recall []ledger.AttemptID `msgpack:"recall,omitempty"`
 }
 
-func (u *Update) empty() bool {
-	return u.Directory == nil && len(u.Assign)+len(u.Grant)+len(u.Drop)+len(u.Recall) == 0
-}
-
 // Gated reports whether an attempt's start must be committed before it runs.
 func Gated(a *ledger.Attempt, spec *job.Spec) bool { return a.Offered || a.Suspect || spec.AtMostOnce }
 
