@@ -47,8 +47,8 @@ func program(t *testing.T) string {
 
 func slow(t *testing.T) {
 	t.Helper()
-	if os.Getenv("CI") != "true" && os.Getenv("SINOPE_SLOW") != "1" {
-		t.Skip("slow; set SINOPE_SLOW=1")
+	if testing.Short() || os.Getenv("CI") != "true" && os.Getenv("SINOPE_SLOW") != "1" {
+		t.Skip("slow; set SINOPE_SLOW=1, without -short")
 	}
 }
 
