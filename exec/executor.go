@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -81,11 +82,12 @@ const (
 
 type attempt struct {
 	link.Assignment
-	template *template
-	phase    phase
-	granted  bool
-	fetched  bool
-	cancel   context.CancelFunc
+	template     *template
+	phase        phase
+	granted      bool
+	fetched      bool
+	began, ended time.Time
+	cancel       context.CancelFunc
 	// stdout and stderr are set from the start until they are stored.
 	stdout, stderr *capture
 
@@ -260,7 +262,7 @@ func (e *Executor) dispatch() {
 			return
 		}
 		a := e.attempts[next.ID]
-		a.Started = e.cfg.Clock.Now()
+		a.Started, a.began = e.cfg.Clock.Now(), time.Now()
 		if e.leaveQueue(a, asking); !a.gated() {
 			e.begin(a)
 		}
@@ -290,6 +292,7 @@ func (e *Executor) end(a *attempt, counts bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.queue.Release(&a.Attempt)
+	a.ended = time.Now()
 	switch {
 	case !counts:
 	case a.small.empty() && len(a.copies) == 0 && !a.needsManifest():

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/beacon"
 	"github.com/sinope-grid/sinope/internal/disk"
 	"github.com/sinope-grid/sinope/internal/ledger"
@@ -51,9 +50,9 @@ func (e *Executor) loadJournal() (undelivered []*attempt, err error) {
 func (e *Executor) keepJournal(loaded int) {
 	written := make([]entry, loaded)
 	for alive := true; alive; {
-		before := e.cfg.Clock.Now()
+		before := time.Now()
 		if alive = beacon.Wait(e.ctx, nil, journalAfter); !alive {
-			before = e.cfg.Clock.Now()
+			before = time.Now()
 		}
 		entries := e.undelivered(before)
 		if slices.EqualFunc(entries, written, func(a, b entry) bool { return a.Attempt.ID == b.Attempt.ID }) {
@@ -67,11 +66,11 @@ func (e *Executor) keepJournal(loaded int) {
 	}
 }
 
-func (e *Executor) undelivered(before job.Time) (entries []entry) {
+func (e *Executor) undelivered(before time.Time) (entries []entry) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, a := range e.attempts {
-		if (a.phase == stored || a.phase == finished) && a.outcome.Finished <= before {
+		if (a.phase == stored || a.phase == finished) && !a.ended.After(before) {
 			entries = append(entries, entry{a.Attempt, a.outcome, a.copies})
 		}
 	}

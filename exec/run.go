@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/ledger"
@@ -35,11 +36,15 @@ func (e *Executor) run(ctx context.Context, a *attempt, node string) {
 	}
 	err = cmp.Or(err, a.stdout.finish(a, &a.outcome.Stdout, keepLogs))
 	err = cmp.Or(err, a.stderr.finish(a, &a.outcome.Stderr, keepLogs))
-	a.outcome.Finished = cmp.Or(a.outcome.Finished, e.cfg.Clock.Now())
+	a.outcome.Finished = cmp.Or(a.outcome.Finished, a.now())
 	if err != nil {
 		a.outcome.Reason = clip(err.Error())
 	}
 }
+
+// now counts from the attempt's start, so that its times are right whatever is
+// done to a clock meanwhile.
+func (a *attempt) now() job.Time { return a.Started.Add(job.Duration(time.Since(a.began))) }
 
 func clip(reason string) string {
 	if len(reason) <= maxReason {
@@ -66,7 +71,7 @@ func (e *Executor) perform(ctx context.Context, a *attempt, node string) error {
 	if err != nil {
 		return fmt.Errorf("could not stage its inputs: %w", err)
 	}
-	a.outcome.Started = e.cfg.Clock.Now()
+	a.outcome.Started = a.now()
 	a.outcome.Staging = a.outcome.Started.Sub(a.Started)
 	err = e.execute(ctx, a, task, box.dir, node)
 	switch {
@@ -124,7 +129,7 @@ func (e *Executor) execute(ctx context.Context, a *attempt, task job.Task, dir, 
 	}
 	out := e.cfg.Supervisor.Run(ctx, command)
 	o := &a.outcome
-	o.Finished, o.ExitCode = e.cfg.Clock.Now(), out.ExitCode
+	o.Finished, o.ExitCode = a.now(), out.ExitCode
 	o.PeakMem, o.CPUTime = job.Size(out.PeakMem), job.Duration(out.CPUTime)
 	if out.Reason != "" {
 		return errors.New(out.Reason)

@@ -9,9 +9,12 @@ import (
 	"github.com/sinope-grid/sinope/broker/job"
 )
 
-// Tolerance is the largest difference between clocks that is left alone, since
-// a message may take that long to arrive.
-const Tolerance = job.Duration(2 * time.Second)
+const (
+	// Tolerance is the largest difference between clocks that is not worth a word.
+	Tolerance = job.Duration(2 * time.Second)
+	// slack is the largest that is not worth a correction.
+	slack = 100 * time.Millisecond
+)
 
 // Clock is this machine's clock, moved to agree with the leader's. A node that
 // becomes leader keeps its correction, so time does not jump at an election.
@@ -55,11 +58,13 @@ func (c *Clock) Skew() job.Duration {
 }
 
 // Follow corrects the clock by a reading of the leader's that took at most
-// delay to arrive, and reports whether it had to.
+// delay to arrive, and reports whether it was off by more than the Tolerance. A
+// reading that is ahead needs no allowance, since delay only makes it older.
 func (c *Clock) Follow(leader job.Time, delay time.Duration) bool {
-	if leader.Sub(c.Now()).Std().Abs() <= Tolerance.Std()+delay {
+	ahead := leader.Sub(c.Now()).Std()
+	if ahead <= slack && ahead >= -slack-delay {
 		return false
 	}
 	c.correction.Store(&correction{leader, time.Now()})
-	return true
+	return ahead.Abs() > Tolerance.Std()
 }

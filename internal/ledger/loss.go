@@ -107,6 +107,6 @@ func (l *Ledger) adopt(n *Node, held Held) {
 		t.Tries, t.Crashes = t.Tries-1, max(t.Crashes-1, 0)
 	}
 	l.withdraw(j, t)
-	a.Node, a.Started = n.ID, max(a.Started, 1)
+	a.Node, a.Started = n.ID, min(max(a.Started, 1), l.now)
 	l.attach(j, t, &a)
 }

@@ -105,7 +105,7 @@ func (l *Ledger) start(j *Job, a *Attempt, at job.Time) {
 	}
 	t := j.open[a.Task]
 	j.tally(t, -1)
-	a.Started = max(at, 1)
+	a.Started = min(max(at, 1), l.now) // by a clock that is ahead, it would never seem to overrun
 	j.tally(t, +1)
 	t.Latest = *a
 	l.withdraw(j, t)
@@ -162,6 +162,6 @@ func (j *Job) sample(a *Attempt, o *Outcome, speed int) {
 		s = &j.Estimated
 	}
 	s.Tasks++
-	s.WorkMicros += (max(int64(o.Finished-o.Started), 0) + o.Staging.Std().Microseconds()) * int64(speed) / SpeedUnit
+	s.WorkMicros += max(int64(o.Finished-o.Started)+o.Staging.Std().Microseconds(), 0) * int64(speed) / SpeedUnit
 	s.GuessMicros += a.Estimate.Std().Microseconds()
 }
