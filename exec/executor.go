@@ -64,7 +64,8 @@ type Executor struct {
 	fetched   int        // queued attempts whose inputs have
 	unpacked  []*attempt
 	outbox    outbox
-	partner   string // the node that last took a copy
+	heir      *startOrder // set while a goroutine that has ended its attempt looks for another
+	partner   string      // the node that last took a copy
 }
 
 // phase is how far an attempt has come on this node.
@@ -278,20 +279,38 @@ func (e *Executor) begin(a *attempt) {
 	a.phase, a.cancel = running, cancel
 	store := e.cfg.Keeper.Store
 	a.stdout, a.stderr = &capture{store: store}, &capture{store: store}
-	node := e.name
-	e.tasks.Go(func() {
-		defer cancel()
-		e.run(ctx, a, node)
-		// What was told to stop has no outcome, whatever its exit code.
-		e.end(a, ctx.Err() == nil && e.packing.Acquire(ctx, a.small.weight()) == nil)
-	})
+	start := startOrder{ctx, a, e.name}
+	if e.heir != nil && e.heir.attempt == nil {
+		*e.heir = start
+		return
+	}
+	e.tasks.Go(func() { e.work(start) })
 }
 
-// end frees an attempt's slot, and sends its outcome on its way.
-func (e *Executor) end(a *attempt, counts bool) {
+type startOrder struct {
+	ctx     context.Context
+	attempt *attempt
+	node    string
+}
+
+// work runs an attempt, and then whichever gets its slot. Handing that to a new
+// goroutine would leave the slot idle for a good part of a short task.
+func (e *Executor) work(next startOrder) {
+	for next.attempt != nil {
+		ctx, a := next.ctx, next.attempt
+		e.run(ctx, a, next.node)
+		// What was told to stop has no outcome, whatever its exit code.
+		next = e.end(a, ctx.Err() == nil && e.packing.Acquire(ctx, a.small.weight()) == nil)
+	}
+}
+
+// end frees an attempt's slot, and sends its outcome on its way. It returns
+// the next attempt for its caller to run, if one can start.
+func (e *Executor) end(a *attempt, counts bool) (next startOrder) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.queue.Release(&a.Attempt)
+	a.cancel()
 	a.ended = time.Now()
 	switch {
 	case !counts:
@@ -302,5 +321,8 @@ func (e *Executor) end(a *attempt, counts bool) {
 		a.phase, e.unpacked = packing, append(e.unpacked, a)
 		beacon.Poke(e.wakePack)
 	}
+	e.heir = &next
 	e.dispatch()
+	e.heir = nil
+	return next
 }

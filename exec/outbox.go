@@ -12,7 +12,7 @@ import (
 
 // reportGap is the least time between reports while there is work queued. Each
 // report is a commit, which costs as much as starting several tasks.
-const reportGap = 50 * time.Millisecond
+const reportGap = 100 * time.Millisecond
 
 // outbox holds the attempts that the leader has not heard the latest of.
 type outbox struct {

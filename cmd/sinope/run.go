@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -99,6 +100,10 @@ func (o *runOptions) run(cmd *cobra.Command, args []string) error {
 
 // onGrid calls work with a client of an embedded grid, which it then stops.
 func (o *runOptions) onGrid(ctx context.Context, log io.Writer, work func(*client.Client) error) error {
+	// Memory that is never touched costs nothing, and has the collector run far less
+	// often over a small heap. That is worth some percent on tiny tasks.
+	ballast := make([]byte, 16<<20)
+	defer runtime.KeepAlive(ballast)
 	config := o.config
 	config.Version, config.Log = version(), newLogger(log, slog.LevelError, o.verbose)
 	grid, err := node.StartGrid(ctx, o.dir, o.nodes, config)

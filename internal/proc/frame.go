@@ -26,7 +26,10 @@ const (
 
 // request is a [Command] on its way to the reaper.
 type request struct {
-	Args, Env      []string
+	Args []string
+	// The environment is the first SameEnv entries of the lane's last, and then Env.
+	SameEnv        int
+	Env            []string
 	Dir            string
 	Stdout, Stderr bool
 	Timeout        time.Duration

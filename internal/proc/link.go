@@ -106,6 +106,7 @@ type lane struct {
 	frames frameReader
 	mark   uint64
 	buf    []byte
+	env    []string // as last sent
 	hungUp atomic.Bool
 }
 
@@ -116,12 +117,17 @@ func (l *lane) hangUp() {
 }
 
 func (l *lane) send(c *Command) (err error) {
+	same := 0
+	for same < min(len(l.env), len(c.Env)) && l.env[same] == c.Env[same] {
+		same++
+	}
 	l.buf, err = appendFrame(l.buf[:0], frameRequest, &request{
-		Args: c.Args, Env: c.Env, Dir: c.Dir,
+		Args: c.Args, SameEnv: same, Env: c.Env[same:], Dir: c.Dir,
 		Stdout: c.Stdout != nil, Stderr: c.Stderr != nil,
 		Timeout: c.Timeout, MemLimit: c.MemLimit, Mark: l.mark,
 	})
 	if err == nil {
+		l.env = append(l.env[:same], c.Env[same:]...)
 		_, err = l.conn.Write(l.buf)
 	}
 	return err

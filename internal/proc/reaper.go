@@ -123,12 +123,16 @@ func (r *reaper) serve(conn socket) {
 	frames := frameReader{r: bufio.NewReaderSize(conn, 16<<10)}
 	launcher := &launcher{reaper: r}
 	out := &relay{conn: conn}
+	var env, scratch []string
 	for {
 		var req request
 		_, body, err := frames.next()
 		if err != nil || msgpack.Unmarshal(body, &req) != nil {
 			return
 		}
+		env = append(env[:req.SameEnv], req.Env...)
+		scratch = append(scratch[:0], env...) // which the launcher changes
+		req.Env = scratch
 		outcome := r.run(&req, launcher, out)
 		if out.finish(&outcome) != nil {
 			return
