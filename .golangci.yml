@@ -34,7 +34,7 @@ linters:
             - {pkg: github.com/sinope-grid/sinope, desc: ga and broker/job import nothing of ours}
         roles:
           list-mode: lax
-          files: ["**/agent/*.go", "**/broker/*.go", "**/exec/**/*.go", "**/exec/*.go", "**/broker/client/*.go", "!$test"]
+          files: ["**/agent/*.go", "**/broker/*.go", "**/exec/**/*.go", "**/exec/*.go", "**/broker/client/*.go", "**/broker/dashboard/*.go", "!$test"]
           allow:
             - github.com/sinope-grid/sinope/broker/job
             - github.com/sinope-grid/sinope/broker/client
@@ -56,6 +56,9 @@ linters:
             - "!**/internal/chaos/**"
             - "!**/internal/bench/**"
             - "!**/internal/gridtest/**"
+            - "!**/internal/report/**"
+            - "!**/internal/deploy/**"
+            - "!**/internal/export/**"
             - "!$test"
           allow: [github.com/sinope-grid/sinope/broker/job]
           deny:

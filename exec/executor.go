@@ -28,14 +28,22 @@ import (
 // Config is what an executor needs from its node.
 type Config struct {
 	// Dir is the node's directory, as an absolute path.
-	Dir        string
-	CPUs       int
-	Mem        job.Size
+	Dir  string
+	CPUs int
+	Mem  job.Size
+	GPUs int
+	// Nice lowers the tasks' priority, and Yield suspends them while other programs keep the machine busy.
+	Nice  int
+	Yield bool
+	// Buffer bounds the inputs that are fetched ahead.
+	Buffer     job.Size
 	Supervisor *proc.Supervisor
-	Keeper     *custody.Keeper
-	Rows       *rows.Library
-	Clock      *clock.Clock
-	Log        *slog.Logger
+	// Pool, unless it is nil, runs the commands in place of Supervisor.
+	Pool   Pool
+	Keeper *custody.Keeper
+	Rows   *rows.Library
+	Clock  *clock.Clock
+	Log    *slog.Logger
 }
 
 // Executor runs attempts. It is its node's link.Worker.

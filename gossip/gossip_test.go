@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -182,7 +183,7 @@ func TestLoadReachesMembersAndNewcomers(t *testing.T) {
 		t.Helper()
 		testenv.Eventually(t, "the load arrives", func() bool {
 			got, ok := n.Load(nodes[0].id())
-			return ok && got == want
+			return ok && reflect.DeepEqual(got, want)
 		})
 	}
 	if _, ok := nodes[1].Load(nodes[0].id()); ok {

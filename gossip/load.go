@@ -14,6 +14,10 @@ type Load struct {
 	MemFree  int64   `msgpack:"mem_free"`  // bytes
 	SwapUsed int64   `msgpack:"swap_used"` // bytes
 	DiskFree int64   `msgpack:"disk_free"` // bytes
+	// Rates holds the bytes a second at which files have arrived from each site.
+	Rates map[string]float64 `msgpack:"rates,omitempty"`
+	// Age is for how long the load may have changed unreported. [Gossip.Load] sets it.
+	Age time.Duration `msgpack:"-"`
 }
 
 const (

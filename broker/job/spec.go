@@ -12,10 +12,15 @@ type Spec struct {
 	Command []string `json:"command,omitempty" msgpack:"command,omitempty"`
 	// Shell runs Command under "sh -c", with every substituted value quoted.
 	Shell bool `json:"shell,omitempty" msgpack:"shell,omitempty"`
+	// Steps take the place of Command. They run in order in one directory, and the
+	// first that fails ends the task.
+	Steps []Step `json:"steps,omitempty" msgpack:"steps,omitempty"`
+	// Params holds K=V pairs, each of which fills the placeholder {K}.
+	Params []string `json:"params,omitempty" msgpack:"params,omitempty"`
 	// Env holds K=V pairs that are added to the node's environment.
 	Env []string `json:"env,omitempty" msgpack:"env,omitempty"`
 
-	// At most one of the next five says where tasks come from. With none, the
+	// At most one of the next six says where tasks come from. With none, the
 	// command runs once.
 
 	// Each makes a task for each file that matches a glob, and stages it in.
@@ -28,7 +33,11 @@ type Spec struct {
 	Table string `json:"table,omitempty" msgpack:"table,omitempty"`
 	// Commands runs each line of a file as a shell command.
 	Commands string `json:"commands,omitempty" msgpack:"commands,omitempty"`
+	// Range, such as "1-1000000", is cut by the scheduler into chunks {from} to {to}.
+	Range string `json:"range,omitempty" msgpack:"range,omitempty"`
 
+	// Open keeps the job alive for tasks that are appended, until it is closed.
+	Open bool `json:"open,omitempty" msgpack:"open,omitempty"`
 	// NUL ends the entries of EachLine or Commands at NUL bytes, not line ends.
 	NUL bool `json:"nul,omitempty" msgpack:"nul,omitempty"`
 	// Columns names the values of each row. Reading a Table fills it in.
@@ -45,6 +54,9 @@ type Spec struct {
 	// CPUs is the number of slots that a task takes; 0 means 1.
 	CPUs int  `json:"task_cpus,omitempty" msgpack:"task_cpus,omitempty"`
 	Mem  Size `json:"task_mem,omitempty" msgpack:"task_mem,omitempty"`
+	GPUs int  `json:"task_gpus,omitempty" msgpack:"task_gpus,omitempty"`
+	// MinReliability keeps the job off nodes whose success rate is lower.
+	MinReliability Reliability `json:"min_reliability,omitempty" msgpack:"min_reliability,omitempty"`
 	// Require holds K=V pairs that a node must have: a label, "site" or "node".
 	Require []string `json:"require,omitempty" msgpack:"require,omitempty"`
 
@@ -70,6 +82,17 @@ type Spec struct {
 	// Priority puts higher numbers first.
 	Priority int    `json:"priority,omitempty" msgpack:"priority,omitempty"`
 	Policy   Policy `json:"policy,omitempty" msgpack:"policy,omitempty"`
+	// MaxRunning bounds the tasks that run at once.
+	MaxRunning int `json:"max_running,omitempty" msgpack:"max_running,omitempty"`
+	// After lists the jobs that must be done first. Its tasks can read their outputs.
+	After []int `json:"after,omitempty" msgpack:"after,omitempty"`
+}
+
+// Step is one command of a task that has several.
+type Step struct {
+	Name    string   `json:"name,omitempty" msgpack:"name,omitempty"`
+	Command []string `json:"command" msgpack:"command"`
+	Shell   bool     `json:"shell,omitempty" msgpack:"shell,omitempty"`
 }
 
 // Row holds what sets one task apart from the others of its job. A field that
@@ -86,6 +109,8 @@ type Row struct {
 	CPUs     int      `json:"cpus,omitempty" msgpack:"cpus,omitempty"`
 	Mem      Size     `json:"mem,omitempty" msgpack:"mem,omitempty"`
 	Priority *int     `json:"priority,omitempty" msgpack:"priority,omitempty"`
+	// After lists the tasks of the same job that must be done first. The task can read their outputs.
+	After []int `json:"after,omitempty" msgpack:"after,omitempty"`
 }
 
 // Keep says what is stored of a task besides its declared outputs.
@@ -103,15 +128,22 @@ type Policy string
 
 // The policies. The empty string means PolicyGA.
 const (
-	PolicyGA         Policy = "ga"
-	PolicyGAClassic  Policy = "ga-classic"
-	PolicyMinMin     Policy = "min-min"
-	PolicyFCFS       Policy = "fcfs"
-	PolicyRoundRobin Policy = "round-robin"
-	PolicyCPU        Policy = "cpu"
+	PolicyGA          Policy = "ga"
+	PolicyGAClassic   Policy = "ga-classic"
+	PolicyMinMin      Policy = "min-min"
+	PolicyFCFS        Policy = "fcfs"
+	PolicyRoundRobin  Policy = "round-robin"
+	PolicyCPU         Policy = "cpu"
+	PolicyEDF         Policy = "edf"
+	PolicyLLF         Policy = "llf"
+	PolicyReliability Policy = "reliability"
+	PolicyAuto        Policy = "auto"
 )
 
 // Policies lists the policies, with the default first.
 func Policies() []Policy {
-	return []Policy{PolicyGA, PolicyGAClassic, PolicyMinMin, PolicyFCFS, PolicyRoundRobin, PolicyCPU}
+	return []Policy{
+		PolicyGA, PolicyGAClassic, PolicyMinMin, PolicyFCFS, PolicyRoundRobin, PolicyCPU,
+		PolicyEDF, PolicyLLF, PolicyReliability, PolicyAuto,
+	}
 }

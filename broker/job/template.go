@@ -36,6 +36,8 @@ type Template struct {
 type Task struct {
 	// Args are the program and its arguments.
 	Args []string
+	// Steps take the place of Args in a job that has them.
+	Steps []TaskStep
 	// Check is the shell script that judges the task's result, or "".
 	Check string
 	// Inputs are the task's file from Each, and those of In. With's are in
@@ -50,6 +52,12 @@ type Task struct {
 	// one. It repeats as many of the last parts of the job's Dir as the inputs
 	// climb out of, and is "" if none does.
 	WorkDir string
+}
+
+// TaskStep is one step of a task, with its placeholders filled in.
+type TaskStep struct {
+	Name string
+	Args []string
 }
 
 // Input is a file or directory that is staged in.

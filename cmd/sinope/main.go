@@ -35,11 +35,13 @@ func newRootCommand() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("Run jobs:", newRunCommand(), newSubmitCommand(), newWaitCommand(), newFetchCommand())
-	group("Look:", newStatusCommand(), newJobsCommand(), newTasksCommand(), newLogsCommand(), newNodesCommand(), newRoundsCommand())
-	group("Act:", newCancelCommand(), newRetryCommand(), newForgetCommand())
-	group("Keep a grid:", newNodeCommand(), newTokenCommand(), newDrainCommand(), newUndrainCommand(), newRemoveCommand(), newRecoverCommand())
-	group("Without a grid:", newPlanCommand(), newSimCommand(), newImageCommand(), newVersionCommand())
+	group("Run jobs:", newRunCommand(), newSubmitCommand(), newWaitCommand(), newFetchCommand(), newCloseCommand())
+	group("Look:", newStatusCommand(), newJobsCommand(), newTasksCommand(), newLogsCommand(), newWhyCommand(), newNodesCommand(), newRoundsCommand())
+	group("Export and show:", newUICommand(), newReportCommand(), newHistoryCommand())
+	group("Act:", newCancelCommand(), newRetryCommand(), newSuspendCommand(), newResumeCommand(), newForgetCommand())
+	group("Keep a grid:", newNodeCommand(), newTokenCommand(), newUpCommand(), newDownCommand(),
+		newDrainCommand(), newUndrainCommand(), newRemoveCommand(), newRecoverCommand(), newPilotCommand())
+	group("Without a grid:", newExampleCommand(), newPlanCommand(), newSimCommand(), newImageCommand(), newVersionCommand())
 	group("Inject faults:", newChaosCommand(), newChaosTaskCommand())
 	root.SetFlagErrorFunc(explainFlagError)
 	return root

@@ -56,6 +56,9 @@ running tasks 5 s to finish. A second signal ends it at once.`,
 	flags.Var(parsed(&c.Roles, parseRoles), "roles", "take only `ROLES`, of broker,agent,executor")
 	flags.Var(parsed(&c.Lease, parsePeriod), "lease", "count a node lost after `TIME` (default 5s)")
 	flags.Var(parsed(&c.Retention, parsePeriod), "retention", "keep a fetched job for `TIME` (default 7d)")
+	addSharingFlags(flags, c)
+	addSiteFlags(flags, c)
+	addPoolFlags(flags, c)
 	addSchedulingFlags(flags, &c.Scheduling)
 	flags.BoolVar(&o.verbose, "verbose", false, "log what goes well, too")
 	return cmd

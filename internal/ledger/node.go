@@ -40,11 +40,16 @@ type Profile struct {
 	Roles   Roles    `msgpack:"roles"`
 	CPUs    int      `msgpack:"cpus"`
 	Mem     job.Size `msgpack:"mem"`
-	Speed   int      `msgpack:"speed"`
-	Labels  []string `msgpack:"labels,omitempty"` // K=V
-	OS      string   `msgpack:"os"`
-	Arch    string   `msgpack:"arch"`
-	Version string   `msgpack:"version"`
+	GPUs    int      `msgpack:"gpus,omitempty"`
+	// Pool names the back end of a node that offers a batch system. CPUs is then the most that it asks for.
+	Pool string `msgpack:"pool,omitempty"`
+	// OutboundOnly says that the node cannot be dialled.
+	OutboundOnly bool     `msgpack:"outbound_only,omitempty"`
+	Speed        int      `msgpack:"speed"`
+	Labels       []string `msgpack:"labels,omitempty"` // K=V
+	OS           string   `msgpack:"os"`
+	Arch         string   `msgpack:"arch"`
+	Version      string   `msgpack:"version"`
 }
 
 // Node is a member of the grid.

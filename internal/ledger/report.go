@@ -33,6 +33,18 @@ type Outcome struct {
 	CPUTime job.Duration `msgpack:"cpu,omitempty"`
 	// Staging is the time spent on inputs, before Started.
 	Staging job.Duration `msgpack:"staging,omitempty"`
+	// Transfer is the part of Staging that went on fetching them from other nodes.
+	Transfer job.Duration `msgpack:"transfer,omitempty"`
+	// Suspended is the part of the time from Started to Finished in which it was stopped.
+	Suspended job.Duration `msgpack:"suspended,omitempty"`
+	// Queued is the time from placement to staging, and Delivery that from Finished
+	// until the result was safe. The ledger sets them, in whole milliseconds.
+	Queued   job.Duration `msgpack:"queued,omitempty"`
+	Delivery job.Duration `msgpack:"delivery,omitempty"`
+	// Host, OS and Arch describe the machine of a pool that ran it. Otherwise they are its node's, and empty.
+	Host string `msgpack:"host,omitempty"`
+	OS   string `msgpack:"os,omitempty"`
+	Arch string `msgpack:"arch,omitempty"`
 }
 
 // Blobs lists the blobs that hold what the attempt left, perhaps repeatedly.
@@ -68,10 +80,55 @@ type Report struct {
 	Copies []Copy `msgpack:"copies,omitempty"`
 	// Returned lists attempts that the node hands back unstarted.
 	Returned []AttemptID `msgpack:"returned,omitempty"`
+	// Pauses gives the present state of started attempts that have been suspended.
+	Pauses []Pause `msgpack:"pauses,omitempty"`
+	// Evicted lists started attempts that the node has ended through no fault of theirs.
+	Evicted []Eviction `msgpack:"evicted,omitempty"`
+	// Condition comes with the first report of a link, and when it changes.
+	Condition *Condition `msgpack:"condition,omitempty"`
+}
+
+// Pause says how long an attempt has been suspended.
+type Pause struct {
+	Attempt AttemptID `msgpack:"attempt"`
+	// Since is when the present suspension began, or 0 if the attempt runs.
+	Since job.Time `msgpack:"since,omitempty"`
+	// Before sums up the suspensions that have ended.
+	Before job.Duration `msgpack:"before,omitempty"`
+}
+
+// Eviction gives up a started attempt. That costs its task no retry.
+type Eviction struct {
+	Attempt AttemptID `msgpack:"attempt"`
+	Reason  string    `msgpack:"reason"`
+}
+
+// Condition is what keeps a node from starting tasks at once. It is zero on most.
+type Condition struct {
+	// Yielding says that the machine's owner keeps it busy.
+	Yielding bool `msgpack:"yielding,omitempty"`
+	// Unstarted counts the slots of a pool that no running batch job provides, and
+	// QueueWait is how long a batch job is expected to wait for them.
+	Unstarted int          `msgpack:"unstarted,omitempty"`
+	QueueWait job.Duration `msgpack:"queue_wait,omitempty"`
+	// Trouble holds the words with which a pool refuses jobs. It then takes no tasks.
+	Trouble string `msgpack:"trouble,omitempty"`
+}
+
+// Merge adds a later report to r.
+func (r *Report) Merge(more *Report) {
+	r.Starts, r.Outcomes = append(r.Starts, more.Starts...), append(r.Outcomes, more.Outcomes...)
+	r.Copies, r.Returned = append(r.Copies, more.Copies...), append(r.Returned, more.Returned...)
+	r.Pauses, r.Evicted = append(r.Pauses, more.Pauses...), append(r.Evicted, more.Evicted...)
+	if more.Condition != nil {
+		r.Condition = more.Condition
+	}
 }
 
 // Empty reports whether r has nothing to commit.
-func (r *Report) Empty() bool { return len(r.Starts)+len(r.Outcomes)+len(r.Returned) == 0 }
+func (r *Report) Empty() bool {
+	return len(r.Starts)+len(r.Outcomes)+len(r.Returned)+len(r.Pauses)+len(r.Evicted) == 0 && r.Condition == nil
+}
 
 func (l *Ledger) report(c *Report) Effect {
 	own := func(id AttemptID) (*Job, *Attempt) {

@@ -41,8 +41,11 @@ const (
 
 // Needs is what a task asks of its node and of the schedule.
 type Needs struct {
-	CPUs     int          `msgpack:"cpus,omitempty"`
-	Mem      job.Size     `msgpack:"mem,omitempty"`
+	CPUs int      `msgpack:"cpus,omitempty"`
+	Mem  job.Size `msgpack:"mem,omitempty"`
+	GPUs int      `msgpack:"gpus,omitempty"`
+	// Size is what its run time may follow: the bytes of its own inputs, or the numbers in its chunk of a range.
+	Size     int64        `msgpack:"size,omitempty"`
 	Estimate job.Duration `msgpack:"estimate,omitempty"`
 	Deadline job.Time     `msgpack:"deadline,omitempty"`
 	Priority int          `msgpack:"priority,omitempty"`

@@ -42,7 +42,8 @@ type Template struct {
 // Assignment adds an attempt to a node's queue.
 type Assignment struct {
 	ledger.Attempt `msgpack:",inline"`
-	Row            job.Row `msgpack:"row"`
+	// Row's Files include the outputs of the task's parents that it reads.
+	Row job.Row `msgpack:"row"`
 }
 
 // Directory is what a node needs to know of the others.
@@ -82,6 +83,10 @@ type Update struct {
 	Drop []ledger.AttemptID `msgpack:"drop,omitempty"`
 	// Recall asks for attempts back, unless they have started.
 	Recall []ledger.AttemptID `msgpack:"recall,omitempty"`
+	// Suspend and Resume list attempts that a user has suspended or resumed. A new
+	// link repeats one or the other for each attempt that the node holds.
+	Suspend []ledger.AttemptID `msgpack:"suspend,omitempty"`
+	Resume  []ledger.AttemptID `msgpack:"resume,omitempty"`
 }
 
 // Gated reports whether an attempt's start must be committed before it runs.

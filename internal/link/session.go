@@ -123,8 +123,7 @@ func (s *session) commit(ctx context.Context, reports <-chan ledger.Report) erro
 		}
 		for len(reports) > 0 && weigh(&r) < MaxWeight/2 {
 			more := <-reports
-			r.Starts, r.Outcomes = append(r.Starts, more.Starts...), append(r.Outcomes, more.Outcomes...)
-			r.Copies, r.Returned = append(r.Copies, more.Copies...), append(r.Returned, more.Returned...)
+			r.Merge(&more)
 		}
 		r.Node = s.node
 		if _, err := s.hub.Replica.Propose(ctx, ledger.Command{Report: &r}); err != nil {
@@ -135,7 +134,7 @@ func (s *session) commit(ctx context.Context, reports <-chan ledger.Report) erro
 
 func weigh(r *ledger.Report) int {
 	const perEntry = 32
-	weight := perEntry * (len(r.Starts) + len(r.Returned))
+	weight := perEntry * (len(r.Starts) + len(r.Returned) + len(r.Pauses) + len(r.Evicted))
 	for i := range r.Outcomes {
 		weight += Weight(&r.Outcomes[i])
 	}

@@ -17,6 +17,8 @@ import (
 
 	"github.com/sinope-grid/sinope/agent"
 	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/exec"
+	"github.com/sinope-grid/sinope/gossip"
 	"github.com/sinope-grid/sinope/internal/fault"
 	"github.com/sinope-grid/sinope/internal/ledger"
 	"github.com/sinope-grid/sinope/internal/link"
@@ -70,7 +72,18 @@ type Config struct {
 	// CPUs and Mem default to what the process may use.
 	CPUs   int
 	Mem    job.Size
+	GPUs   int
 	Labels []string
+	// Nice, Yield and Buffer are as in exec.Config.
+	Nice   int
+	Yield  bool
+	Buffer job.Size
+	Pool   exec.PoolConfig
+	// OutboundOnly is for a node that others cannot dial.
+	OutboundOnly bool
+	LoadReports  gossip.Reports
+	// Metrics is the HOST:PORT at which to serve metrics and a health check.
+	Metrics string
 	// Roles defaults to all.
 	Roles ledger.Roles
 
@@ -146,10 +159,10 @@ func (c *Config) profile(self wire.Peer, boot uint64) ledger.Profile {
 	p := ledger.Profile{
 		ID: self.ID, Boot: boot, Name: c.Name, Site: c.Site, Addr: self.Addr, Roles: c.Roles, Labels: c.Labels,
 		Mem: c.Mem, Speed: max(int(math.Round(c.speed*ledger.SpeedUnit)), 1),
-		OS: runtime.GOOS, Arch: runtime.GOARCH, Version: c.Version,
+		OS: runtime.GOOS, Arch: runtime.GOARCH, Version: c.Version, OutboundOnly: c.OutboundOnly,
 	}
 	if c.Roles.Executor {
-		p.CPUs = c.CPUs
+		p.CPUs, p.GPUs = c.CPUs, c.GPUs
 	}
 	if p.Name == "" {
 		host, _ := os.Hostname() // "node" will do

@@ -68,6 +68,9 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 	if err := n.loadState(); err != nil {
 		return nil, err
 	}
+	if err := n.preparePool(); err != nil {
+		return nil, err
+	}
 	if err := n.cfg.complete(n.capacity); err != nil {
 		return nil, err
 	}
@@ -81,7 +84,7 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 	if err := n.connect(ctx); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
-	for _, step := range []func() error{n.startGossip, n.openReplica, n.openBlobs, n.startExecutor, n.serve, n.takeOrders} {
+	for _, step := range []func() error{n.startGossip, n.openReplica, n.openBlobs, n.startExecutor, n.serve, n.serveMetrics, n.takeOrders} {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, n.Close())
 		}
@@ -174,22 +177,6 @@ func (n *Node) openBlobs() error {
 	n.rows = rows.NewLibrary(n.keeper.OpenKept)
 	exchange.Register(n.peers)
 	n.keeper.Register(n.peers)
-	return nil
-}
-
-func (n *Node) startExecutor() error {
-	if !n.cfg.Roles.Executor {
-		return nil
-	}
-	executor, err := exec.Start(exec.Config{
-		Dir: n.cfg.Dir, CPUs: n.cfg.CPUs, Mem: n.cfg.Mem, Supervisor: n.supervisor, Keeper: n.keeper, Rows: n.rows, Clock: &n.clock, Log: n.cfg.Log,
-	})
-	if err != nil {
-		return err
-	}
-	n.closers = append(n.closers, func() error { executor.Close(); return nil })
-	n.executor, n.link.Worker = executor, executor
-	executor.Register(n.peers)
 	return nil
 }
 

@@ -34,6 +34,10 @@ type Command struct {
 	Timeout time.Duration
 	// MemLimit bounds the tree's resident memory in bytes, or is zero for none.
 	MemLimit int64
+	// Nice lowers the tree's priority, from 0 to 19.
+	Nice int
+	// Pause stops the tree at true and continues it at false. Stopped time does not count towards Timeout.
+	Pause <-chan bool
 }
 
 // Outcome is how a command ended.
@@ -51,6 +55,8 @@ type Outcome struct {
 	PeakMem int64
 	// CPUTime is that of the main process and the children it waited for.
 	CPUTime time.Duration
+	// Suspended is the time for which Pause kept it stopped.
+	Suspended time.Duration
 }
 
 // Exit codes, as a shell gives them.
