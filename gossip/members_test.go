@@ -52,7 +52,7 @@ func TestTheLatestReportWinsInAnyOrder(t *testing.T) {
 		for _, r := range rapid.Permutation([]report{{Run: run{Boot: 1}, Seq: 9}, {Run: run{Boot: 2}, Seq: 1}, latest}).Draw(t, "order") {
 			table.merge(r)
 		}
-		if table.latest[""] != latest {
+		if kept := table.latest[""]; kept.Run != latest.Run || kept.Seq != latest.Seq {
 			t.Fatalf("kept %+v", table.latest)
 		}
 	})
