@@ -52,6 +52,11 @@ func (b *Broker) routes() []route {
 		{"DELETE /v1/jobs/{job}", b.forget, false},
 		{"POST /v1/jobs/{job}/cancel", b.cancel, false},
 		{"POST /v1/jobs/{job}/retry", b.retry, false},
+		{"POST /v1/jobs/{job}/suspend", b.suspend, false},
+		{"POST /v1/jobs/{job}/resume", b.resume, false},
+		{"GET /v1/jobs/{job}/why", b.whyJob, false},
+		{"GET /v1/jobs/{job}/failures", b.failures, false},
+		{"GET /v1/jobs/{job}/history", b.history, false},
 		{"POST /v1/jobs/{job}/tasks", b.appendTasks, false},
 		{"POST /v1/jobs/{job}/close", b.closeJob, false},
 		{"GET /v1/jobs/{job}/timeline", b.timeline, false},
@@ -59,6 +64,7 @@ func (b *Broker) routes() []route {
 		{"GET /v1/jobs/{job}/results", b.results, false},
 		{"GET /v1/jobs/{job}/tasks", b.tasks, false},
 		{"GET /v1/jobs/{job}/tasks/{task}", b.task, false},
+		{"GET /v1/jobs/{job}/tasks/{task}/why", b.whyTask, false},
 		{"GET /v1/jobs/{job}/tasks/{task}/stdout", b.output, false},
 		{"GET /v1/jobs/{job}/tasks/{task}/stderr", b.output, false},
 		{"GET /v1/nodes", b.nodes, false},
@@ -68,6 +74,7 @@ func (b *Broker) routes() []route {
 		{"GET /v1/grid", b.grid, false},
 		{"POST /v1/token", b.rotate, false},
 		{"GET /v1/rounds", b.rounds, false},
+		{"GET /v1/rounds/{round}", b.round, false},
 	}
 }
 

@@ -46,13 +46,18 @@ func (c *Client) Tasks(ctx context.Context, id int, state State) iter.Seq2[Task,
 	if state != "" {
 		query.Set("state", string(state))
 	}
-	return func(yield func(Task, error) bool) {
+	return listOfJob[Task](ctx, c, id, "/tasks", query)
+}
+
+func listOfJob[T any](ctx context.Context, c *Client, id int, what string, query url.Values) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
 		id, err := c.resolve(ctx, id)
 		if err != nil {
-			yield(Task{}, err)
+			var none T
+			yield(none, err)
 			return
 		}
-		list[Task](ctx, c, jobPath(id)+"/tasks", query)(yield)
+		list[T](ctx, c, jobPath(id)+what, query)(yield)
 	}
 }
 
@@ -68,6 +73,22 @@ func (c *Client) Rounds(ctx context.Context, id int) ([]Round, error) {
 		query.Set("job", jobName(id))
 	}
 	return collect(list[Round](ctx, c, "/v1/rounds", query))
+}
+
+// Round describes a recent round, with the traces of its islands.
+func (c *Client) Round(ctx context.Context, round int) (Round, error) {
+	return ask[Round](ctx, c, get("/v1/rounds/"+strconv.Itoa(round)))
+}
+
+// Suspend stops the processes of one task of a job or, if task is 0, of all, and
+// starts no more of them until Resume. It returns how many tasks that affects.
+func (c *Client) Suspend(ctx context.Context, id, task int) (int, error) {
+	return c.change(ctx, id, "/suspend", api.Selection{Task: task})
+}
+
+// Resume undoes Suspend, and returns how many tasks that affects.
+func (c *Client) Resume(ctx context.Context, id, task int) (int, error) {
+	return c.change(ctx, id, "/resume", api.Selection{Task: task})
 }
 
 // Cancel stops one task of a job or, if task is 0, all that are unfinished. It

@@ -28,18 +28,39 @@ type Counts struct {
 	Cancelled int `json:"cancelled"`
 }
 
+// Range counts the numbers of a job that is cut into chunks.
+type Range struct {
+	Total int64 `json:"total"`
+	// Finished counts those in chunks that are done, failed or cancelled.
+	Finished int64 `json:"finished"`
+}
+
 // Status describes a job.
 type Status struct {
 	ID      int      `json:"id"`
 	Name    string   `json:"name"`
 	User    string   `json:"user"`
 	Command []string `json:"command"`
-	Dir     string   `json:"dir"`
+	// Steps take the place of Command in a job that has several.
+	Steps []job.Step `json:"steps,omitempty"`
+	Dir   string     `json:"dir"`
 	// Out holds the job's declared outputs, with their placeholders.
 	Out    []string   `json:"out,omitempty"`
 	Policy job.Policy `json:"policy"`
-	State  State      `json:"state"`
-	Tasks  Counts     `json:"tasks"`
+	// ChosenPolicy is what the policy "auto" has picked, and ChosenWhy says why.
+	ChosenPolicy job.Policy `json:"chosen_policy,omitempty"`
+	ChosenWhy    string     `json:"chosen_why,omitempty"`
+	Priority     int        `json:"priority"`
+	State        State      `json:"state"`
+	Tasks        Counts     `json:"tasks"`
+	// Open says that more tasks may be appended.
+	Open bool `json:"open"`
+	// Suspended says that a user has suspended the whole job.
+	Suspended bool `json:"suspended"`
+	// After lists the jobs that must be done first.
+	After []int `json:"after,omitempty"`
+	// Range measures a job over a range, whose Tasks count only the chunks cut so far.
+	Range *Range `json:"range,omitempty"`
 	// Deadline is the job's own. Rows of a table may have others.
 	Deadline job.Time `json:"deadline"`
 	// DeadlinesMissed counts the tasks that were done after their deadline.
@@ -48,7 +69,14 @@ type Status struct {
 	Started         job.Time `json:"started"`
 	Finished        job.Time `json:"finished"`
 	// ETA is when an unfinished job is expected to finish, if there is anything to go by.
-	ETA job.Time `json:"eta"`
+	// It is likely to finish between ETAEarliest and ETALatest.
+	ETA         job.Time `json:"eta"`
+	ETAEarliest job.Time `json:"eta_earliest"`
+	ETALatest   job.Time `json:"eta_latest"`
+	// DeadlineAtRisk says that the deadline looks out of reach. SlotsShort is how
+	// many more slots would meet it, and 0 if no number would.
+	DeadlineAtRisk bool `json:"deadline_at_risk"`
+	SlotsShort     int  `json:"slots_short,omitempty"`
 	// Fetched says that a client has had all the outputs of the finished job.
 	Fetched bool `json:"fetched"`
 	// Collected says that the retention has left only this summary.
@@ -68,6 +96,12 @@ type Attempt struct {
 	Staging  job.Duration `json:"staging_s"`
 	CPUTime  job.Duration `json:"cpu_s"`
 	PeakMem  job.Size     `json:"peak_mem"`
+	// Transfer is the part of Staging that went on fetching inputs from other nodes.
+	Transfer job.Duration `json:"transfer_s"`
+	// Suspended is the part of the time from Started to Finished in which it was stopped.
+	Suspended job.Duration `json:"suspended_s"`
+	// Host is the machine that ran it, if its node is a pool.
+	Host string `json:"host,omitempty"`
 }
 
 // Task describes one task of a job. Node, ExitCode, Reason, Started and
@@ -86,11 +120,18 @@ type Task struct {
 	Started  job.Time `json:"started"`
 	Finished job.Time `json:"finished"`
 	Deadline job.Time `json:"deadline,omitempty"`
+	// Suspended says that the task is held back or stopped: by a user, for a
+	// more pressing task, or for the owner of its machine.
+	Suspended bool `json:"suspended,omitempty"`
+	// After lists the tasks of the same job that must be done first.
+	After []int `json:"after,omitempty"`
 
 	// Round is the latest round that placed the task, or 0.
 	Round        int      `json:"round"`
 	PlannedNode  string   `json:"planned_node"`
 	PlannedStart job.Time `json:"planned_start"`
+	// Expected is the run time that the plan gave it on that node.
+	Expected job.Duration `json:"expected_s,omitempty"`
 
 	// History holds the last 16 attempts that have ended.
 	History []Attempt `json:"history,omitempty"`
@@ -100,90 +141,4 @@ type Task struct {
 	// Outputs are those of a done task or, under job.KeepAll, what a failed
 	// one left in its directory.
 	Outputs []job.File `json:"outputs,omitempty"`
-}
-
-// NodeState is where a node stands.
-type NodeState string
-
-// The states of a node.
-const (
-	NodeReady    NodeState = "ready"
-	NodeDraining NodeState = "draining"
-	NodeLost     NodeState = "lost"
-)
-
-// Node describes a member of the grid.
-type Node struct {
-	ID     string    `json:"id"`
-	Name   string    `json:"name"`
-	Site   string    `json:"site"`
-	Addr   string    `json:"addr"`
-	State  NodeState `json:"state"`
-	Voter  bool      `json:"voter"`
-	Leader bool      `json:"leader"`
-	// Roles holds any of "broker", "agent" and "executor".
-	Roles  []string `json:"roles"`
-	Labels []string `json:"labels"`
-	CPUs   int      `json:"cpus"`
-	Mem    job.Size `json:"mem"`
-	// Speed is that of one core, where the reference machine has 1.
-	Speed float64 `json:"speed"`
-	// Load is the part of the node's processors that is in use, from 0 to 1.
-	Load float64 `json:"load"`
-	// Share is the part of a core that other programs leave to each slot.
-	Share    float64  `json:"share"`
-	MemFree  job.Size `json:"mem_free"`
-	SwapUsed job.Size `json:"swap_used"`
-	DiskFree job.Size `json:"disk_free"`
-	// Running and Queued count attempts that the node has now.
-	Running int `json:"running"`
-	Queued  int `json:"queued"`
-	// Unmoved counts the blobs that a draining node has still to hand over.
-	Unmoved int `json:"unmoved,omitempty"`
-	// Done counts the node's successes, and Failed its failures of tasks that
-	// then succeeded elsewhere.
-	Done   int `json:"done"`
-	Failed int `json:"failed"`
-	// Reliability is the part of those that succeeded, and 1 before the first.
-	Reliability float64 `json:"reliability"`
-	OS          string  `json:"os"`
-	Arch        string  `json:"arch"`
-	Version     string  `json:"version"`
-}
-
-// Round describes how one schedule was found.
-type Round struct {
-	Round  int        `json:"round"`
-	Time   job.Time   `json:"time"`
-	Policy job.Policy `json:"policy"`
-	// Jobs lists the first few jobs of the batch.
-	Jobs  []int `json:"jobs"`
-	Tasks int   `json:"tasks"`
-	// Islands counts those that answered. It is 0 when the round did not search.
-	Islands int `json:"islands"`
-	// Generations and Migrants are sums over the islands.
-	Generations int `json:"generations"`
-	Migrants    int `json:"migrants"`
-	// Optimal says that an island proved that no schedule is better.
-	Optimal bool `json:"optimal"`
-	// Winner is the node whose island found the schedule. Without a search it
-	// is "seeds", "rebalance" or the name of the policy.
-	Winner   string       `json:"winner"`
-	Fitness  float64      `json:"fitness"`
-	Makespan job.Duration `json:"makespan_s"`
-	// SeedMakespan is what the heuristics gave before any search.
-	SeedMakespan job.Duration `json:"seed_makespan_s"`
-	Took         job.Duration `json:"took_s"`
-}
-
-// Grid describes a grid as a whole.
-type Grid struct {
-	ID string `json:"id"`
-	// Voters counts the nodes that vote, and LiveVoters those of them that are not lost.
-	Voters     int `json:"voters"`
-	LiveVoters int `json:"live_voters"`
-	// CanLoseNodes and CanLoseSites say how many, whichever they are, could be
-	// lost at once from now on without the grid losing its quorum.
-	CanLoseNodes int `json:"can_lose_nodes"`
-	CanLoseSites int `json:"can_lose_sites"`
 }

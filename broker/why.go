@@ -1,0 +1,17 @@
+package broker
+
+import "net/http"
+
+func (b *Broker) suspend(r *http.Request) (*reply, error) { return noRoute(r) }
+
+func (b *Broker) resume(r *http.Request) (*reply, error) { return noRoute(r) }
+
+func (b *Broker) whyJob(r *http.Request) (*reply, error) { return noRoute(r) }
+
+func (b *Broker) whyTask(r *http.Request) (*reply, error) { return noRoute(r) }
+
+func (b *Broker) failures(r *http.Request) (*reply, error) { return noRoute(r) }
+
+func (b *Broker) history(r *http.Request) (*reply, error) { return noRoute(r) }
+
+func (b *Broker) round(r *http.Request) (*reply, error) { return noRoute(r) }
