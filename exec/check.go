@@ -26,7 +26,7 @@ func (e *Executor) check(ctx context.Context, a *attempt, script string, command
 	}
 	command.Args = []string{"sh", "-c", `exec <"$1"; shift` + "\n" + script, "check", printed.Name()}
 	command.Stdout = a.stderr
-	if out := e.cfg.Supervisor.Run(ctx, command); out.Reason != "" {
+	if out := e.launch(ctx, a, command); out.Reason != "" {
 		return fmt.Errorf("its check rejected the result: %s", out.Reason)
 	}
 	return nil

@@ -4,13 +4,13 @@
 package exec
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -35,7 +35,8 @@ type Config struct {
 	// Nice lowers the tasks' priority, and Yield suspends them while other programs keep the machine busy.
 	Nice  int
 	Yield bool
-	// Buffer bounds the inputs that are fetched ahead.
+	// Buffer bounds the inputs that are fetched for tasks that have not started.
+	// Zero means 1 GiB, and less means that nothing is fetched ahead.
 	Buffer     job.Size
 	Supervisor *proc.Supervisor
 	// Pool, unless it is nil, runs the commands in place of Supervisor.
@@ -68,54 +69,14 @@ type Executor struct {
 	queue     *runqueue.Queue
 	attempts  map[ledger.AttemptID]*attempt
 	templates map[ledger.JobID]*template
-	ahead     []*attempt // whose inputs have not been fetched ahead
-	fetched   int        // queued attempts whose inputs have
+	ahead     buffer
+	brake     brake
+	demand    demand
+	condition ledger.Condition
 	unpacked  []*attempt
 	outbox    outbox
 	heir      *startOrder // set while a goroutine that has ended its attempt looks for another
 	partner   string      // the node that last took a copy
-}
-
-// phase is how far an attempt has come on this node.
-type phase int
-
-const (
-	queued   phase = iota
-	asking         // holds a slot, and waits for its start to be committed
-	running        // holds a slot
-	packing        // has ended, and its small outputs are in memory
-	stored         // its outputs are on this node's disk
-	finished       // its outputs are on two nodes
-	returned       // handed back unstarted
-)
-
-type attempt struct {
-	link.Assignment
-	template     *template
-	phase        phase
-	granted      bool
-	fetched      bool
-	began, ended time.Time
-	cancel       context.CancelFunc
-	// stdout and stderr are set from the start until they are stored.
-	stdout, stderr *capture
-
-	// These belong to the goroutine of the present phase, until it is finished.
-	outcome ledger.Outcome
-	copies  []ledger.Copy
-	small   pack
-	sums    []byte // of the outputs so far, if the job compares results
-}
-
-// template is a job as this node knows it, for as long as it has an attempt of it.
-type template struct {
-	link.Template
-	compiled *job.Template
-	broken   error
-	users    int
-
-	mu     sync.Mutex
-	shared []job.File
 }
 
 // Start returns a running executor, which holds the results that the node's
@@ -126,6 +87,8 @@ func Start(cfg Config) (*Executor, error) {
 		attempts: map[ledger.AttemptID]*attempt{}, templates: map[ledger.JobID]*template{},
 		wakePack: make(chan struct{}, 1), wakeAhead: make(chan struct{}, 1), wakeOut: make(chan struct{}, 1),
 	}
+	e.ahead = buffer{room: int64(cmp.Or(cfg.Buffer, defaultBuffer)), blobs: map[job.Hash]*buffered{}}
+	e.demand.widths = map[int]int{}
 	var err error
 	if e.env, err = baseEnv(cfg.Dir); err != nil {
 		return nil, err
@@ -144,6 +107,10 @@ func Start(cfg Config) (*Executor, error) {
 	e.taskCtx, e.halt = context.WithCancel(e.ctx)
 	for _, a := range undelivered {
 		e.workers.Go(func() { e.replicate([]*attempt{a}) })
+	}
+	if cfg.Pool != nil {
+		changed := e.takeOffer()
+		e.workers.Go(func() { e.followPool(changed) })
 	}
 	e.workers.Go(e.packLoop)
 	e.workers.Go(e.fetchAhead)
@@ -187,8 +154,7 @@ func (e *Executor) Apply(u *link.Update) {
 	}
 	for _, id := range u.Recall {
 		if a := e.attempts[id]; a != nil && a.phase == queued && !a.granted {
-			e.leaveQueue(a, returned)
-			e.post(a)
+			e.handBack(a)
 		}
 	}
 	for _, id := range u.Grant {
@@ -197,8 +163,7 @@ func (e *Executor) Apply(u *link.Update) {
 			case asking:
 				e.begin(a)
 			case returned: // its start, asked for on an earlier link, was committed first
-				a.phase = queued
-				e.queue.Add(&a.Attempt)
+				e.enqueue(a)
 			}
 		}
 	}
@@ -223,9 +188,9 @@ func (e *Executor) add(assignment link.Assignment, jobs []link.Template) {
 	t.users++
 	a := &attempt{Assignment: assignment, template: t}
 	e.attempts[a.ID] = a
-	e.queue.Add(&a.Attempt)
-	if len(a.Row.Files) > 0 || !t.Shared.IsZero() {
-		e.ahead = append(e.ahead, a)
+	e.enqueue(a)
+	if e.ahead.room > 0 && (len(a.Row.Files) > 0 || !t.Shared.IsZero()) {
+		e.ahead.waiting = append(e.ahead.waiting, a)
 		beacon.Poke(e.wakeAhead)
 	}
 }
@@ -234,11 +199,17 @@ func (e *Executor) add(assignment link.Assignment, jobs []link.Template) {
 func (e *Executor) drop(a *attempt) {
 	switch a.phase {
 	case queued:
-		e.leaveQueue(a, returned)
+		e.dequeue(a)
 	case asking:
-		e.queue.Release(&a.Attempt)
+		e.release(a)
 	case running:
 		a.cancel()
+	}
+	if e.ahead.current == a {
+		e.ahead.abandon()
+	}
+	if a.failed {
+		e.brake.settle()
 	}
 	delete(e.attempts, a.ID)
 	if t := a.template; t != nil {
@@ -246,91 +217,4 @@ func (e *Executor) drop(a *attempt) {
 			delete(e.templates, a.Job)
 		}
 	}
-}
-
-func (e *Executor) leaveQueue(a *attempt, next phase) {
-	if next == returned {
-		e.queue.Remove(&a.Attempt)
-	}
-	a.phase = next
-	if a.fetched {
-		a.fetched = false
-		e.fetched--
-		beacon.Poke(e.wakeAhead)
-	}
-}
-
-func (a *attempt) gated() bool { return !a.granted && link.Gated(&a.Attempt, &a.template.Spec) }
-
-// dispatch gives free slots to the attempts that are next.
-func (e *Executor) dispatch() {
-	may := func(next *ledger.Attempt) bool { return e.linked || !e.attempts[next.ID].gated() }
-	for e.taskCtx.Err() == nil {
-		next := e.queue.Take(may)
-		if next == nil {
-			return
-		}
-		a := e.attempts[next.ID]
-		a.Started, a.began = e.cfg.Clock.Now(), time.Now()
-		if e.leaveQueue(a, asking); !a.gated() {
-			e.begin(a)
-		}
-		e.post(a)
-	}
-}
-
-func (e *Executor) begin(a *attempt) {
-	if e.taskCtx.Err() != nil {
-		return
-	}
-	ctx, cancel := context.WithCancel(e.taskCtx)
-	a.phase, a.cancel = running, cancel
-	store := e.cfg.Keeper.Store
-	a.stdout, a.stderr = &capture{store: store}, &capture{store: store}
-	start := startOrder{ctx, a, e.name}
-	if e.heir != nil && e.heir.attempt == nil {
-		*e.heir = start
-		return
-	}
-	e.tasks.Go(func() { e.work(start) })
-}
-
-type startOrder struct {
-	ctx     context.Context
-	attempt *attempt
-	node    string
-}
-
-// work runs an attempt, and then whichever gets its slot. Handing that to a new
-// goroutine would leave the slot idle for a good part of a short task.
-func (e *Executor) work(next startOrder) {
-	for next.attempt != nil {
-		ctx, a := next.ctx, next.attempt
-		e.run(ctx, a, next.node)
-		// What was told to stop has no outcome, whatever its exit code.
-		next = e.end(a, ctx.Err() == nil && e.packing.Acquire(ctx, a.small.weight()) == nil)
-	}
-}
-
-// end frees an attempt's slot, and sends its outcome on its way. It returns
-// the next attempt for its caller to run, if one can start.
-func (e *Executor) end(a *attempt, counts bool) (next startOrder) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.queue.Release(&a.Attempt)
-	a.cancel()
-	a.ended = time.Now()
-	switch {
-	case !counts:
-	case a.small.empty() && len(a.copies) == 0 && !a.needsManifest():
-		a.phase = finished
-		e.post(a)
-	default:
-		a.phase, e.unpacked = packing, append(e.unpacked, a)
-		beacon.Poke(e.wakePack)
-	}
-	e.heir = &next
-	e.dispatch()
-	e.heir = nil
-	return next
 }

@@ -21,6 +21,15 @@ type outbox struct {
 	due      time.Time
 	pressing bool
 	sent     time.Time
+	// condition says that the leader has not heard the node's.
+	condition bool
+}
+
+func (e *Executor) setCondition(c ledger.Condition) {
+	if c != e.condition {
+		e.condition, e.outbox.condition, e.outbox.pressing = c, true, true
+		beacon.Poke(e.wakeOut)
+	}
 }
 
 // post queues an attempt's present phase for the next report.
@@ -37,7 +46,7 @@ func (e *Executor) post(a *attempt) {
 	if e.linked {
 		out.news = append(out.news, a)
 	}
-	if a.phase == asking || a.phase == returned || a.phase == finished && e.queue.Waiting() == 0 {
+	if a.phase == asking || a.phase >= returned || a.phase == finished && e.starved() {
 		out.pressing = true
 		beacon.Poke(e.wakeOut)
 	}
@@ -48,10 +57,10 @@ func (e *Executor) Report(ctx context.Context, within time.Duration) ledger.Repo
 	for limit := time.Now().Add(within); ; {
 		e.mu.Lock()
 		wait := time.Until(limit)
-		if out := &e.outbox; len(out.news) > 0 {
-			if wait = min(wait, time.Until(out.due)); out.pressing {
-				wait = 0
-			}
+		if out := &e.outbox; out.pressing {
+			wait = 0
+		} else if len(out.news) > 0 {
+			wait = min(wait, time.Until(out.due))
 		}
 		if wait <= 0 {
 			defer e.mu.Unlock()
@@ -66,6 +75,9 @@ func (e *Executor) Report(ctx context.Context, within time.Duration) ledger.Repo
 
 func (e *Executor) takeReport() (r ledger.Report) {
 	out := &e.outbox
+	if out.condition {
+		r.Condition, out.condition = new(e.condition), false
+	}
 	seen := make(map[ledger.AttemptID]bool, len(out.news))
 	weight, taken := 0, 0
 	for _, a := range out.news {
@@ -80,6 +92,10 @@ func (e *Executor) takeReport() (r ledger.Report) {
 		case queued:
 		case returned:
 			r.Returned = append(r.Returned, a.ID)
+		case evicted:
+			r.Starts = append(r.Starts, ledger.Start{Attempt: a.ID, Time: a.Started})
+			r.Evicted = append(r.Evicted, ledger.Eviction{Attempt: a.ID, Reason: a.eviction})
+			weight += len(a.eviction)
 		case finished:
 			r.Outcomes = append(r.Outcomes, a.outcome)
 			weight += link.Weight(&a.outcome)
@@ -103,7 +119,7 @@ func (e *Executor) takeReport() (r ledger.Report) {
 func (e *Executor) Link() (holding []ledger.AttemptID, held []ledger.Held) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.linked, e.outbox = true, outbox{}
+	e.linked, e.outbox = true, outbox{condition: true, pressing: e.condition != ledger.Condition{}}
 	for id := range e.attempts {
 		holding = append(holding, id)
 	}
@@ -113,7 +129,7 @@ func (e *Executor) Link() (holding []ledger.AttemptID, held []ledger.Held) {
 		if a.phase != queued {
 			e.post(a)
 		}
-		if a.phase >= running && a.phase != returned {
+		if a.phase >= running && a.phase <= finished {
 			held = append(held, ledger.Held{Attempt: a.Attempt, Succeeded: a.phase >= stored && a.outcome.Reason == ""})
 		}
 	}
@@ -127,9 +143,8 @@ func (e *Executor) Unlink() {
 	e.linked = false
 	for _, a := range e.attempts {
 		if a.phase == asking {
-			a.phase = queued
-			e.queue.Release(&a.Attempt)
-			e.queue.Add(&a.Attempt)
+			e.release(a)
+			e.enqueue(a)
 		}
 	}
 	e.dispatch()

@@ -112,7 +112,7 @@ func (e *Executor) packDue(last time.Time) time.Duration {
 	switch {
 	case len(e.unpacked) == 0:
 		return time.Hour
-	case e.queue.Waiting() == 0 || size >= packSize:
+	case e.starved() || size >= packSize:
 		return 0
 	}
 	return time.Until(last.Add(packGap))

@@ -9,13 +9,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/ledger"
-	"github.com/sinope-grid/sinope/internal/proc"
 )
 
 const (
@@ -42,10 +39,6 @@ func (e *Executor) run(ctx context.Context, a *attempt, node string) {
 	}
 }
 
-// now counts from the attempt's start, so that its times are right whatever is
-// done to a clock meanwhile.
-func (a *attempt) now() job.Time { return a.Started.Add(job.Duration(time.Since(a.began))) }
-
 func clip(reason string) string {
 	if len(reason) <= maxReason {
 		return reason
@@ -62,17 +55,17 @@ func (e *Executor) perform(ctx context.Context, a *attempt, node string) error {
 	if err != nil {
 		return err
 	}
-	if !t.Spec.Private() && isDir(t.Spec.Dir) {
+	if !a.private() && isDir(t.Spec.Dir) {
 		return e.execute(ctx, a, task, t.Spec.Dir, node)
 	}
 
 	box, err := e.stage(ctx, a, task)
 	defer box.remove(e.cfg.Log)
+	a.outcome.Started = a.now()
+	a.outcome.Staging = a.outcome.Started.Sub(a.Started)
 	if err != nil {
 		return fmt.Errorf("could not stage its inputs: %w", err)
 	}
-	a.outcome.Started = a.now()
-	a.outcome.Staging = a.outcome.Started.Sub(a.Started)
 	err = e.execute(ctx, a, task, box.dir, node)
 	switch {
 	case ctx.Err() != nil:
@@ -81,10 +74,10 @@ func (e *Executor) perform(ctx context.Context, a *attempt, node string) error {
 		err = box.collect(a, task.Outputs)
 	case err == nil:
 		err = box.collect(a, []string{"."})
-	case !t.Spec.Private() && t.Spec.Dir != "":
+	case !a.private() && t.Spec.Dir != "":
 		err = fmt.Errorf("%w (it ran in an empty directory, since %s has no %s; declare its files with --in or --with)", err, node, t.Spec.Dir)
 	}
-	if a.outcome.ExitCode != 0 && err != nil && t.Spec.Private() {
+	if a.outcome.ExitCode != 0 && err != nil && a.private() {
 		err = hintUndeclared(err, task, t.Spec.Dir, box.dir)
 	}
 	if err != nil && t.Spec.Keep == job.KeepAll {
@@ -96,7 +89,11 @@ func (e *Executor) perform(ctx context.Context, a *attempt, node string) error {
 // hintUndeclared adds to a failure that the command names a file of the job's
 // directory, as far as this node can see that, which was not staged.
 func hintUndeclared(err error, task job.Task, home, dir string) error {
-	for _, arg := range task.Args {
+	args := slices.Clone(task.Args)
+	for _, step := range task.Steps {
+		args = append(args, step.Args...)
+	}
+	for _, arg := range args {
 		if !filepath.IsLocal(arg) || slices.Contains(task.Outputs, arg) {
 			continue
 		}
@@ -111,33 +108,6 @@ func hintUndeclared(err error, task job.Task, home, dir string) error {
 func isDir(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()
-}
-
-// execute runs a task's command, and then its check.
-func (e *Executor) execute(ctx context.Context, a *attempt, task job.Task, dir, node string) error {
-	spec := &a.template.Spec
-	command := proc.Command{
-		Args: task.Args, Dir: dir, Stdout: a.stdout, Stderr: a.stderr,
-		Timeout: spec.Timeout.Std(), MemLimit: int64(a.Mem),
-		Env: slices.Concat(e.env, spec.Env, []string{
-			"PWD=" + dir,
-			"SINOPE_JOB=" + strconv.FormatUint(uint64(a.Job), 10),
-			"SINOPE_TASK=" + strconv.Itoa(a.Task),
-			"SINOPE_ATTEMPT=" + strconv.Itoa(a.Number),
-			"SINOPE_NODE=" + node,
-		}),
-	}
-	out := e.cfg.Supervisor.Run(ctx, command)
-	o := &a.outcome
-	o.Finished, o.ExitCode = a.now(), out.ExitCode
-	o.PeakMem, o.CPUTime = job.Size(out.PeakMem), job.Duration(out.CPUTime)
-	if out.Reason != "" {
-		return errors.New(out.Reason)
-	}
-	if task.Check != "" {
-		return e.check(ctx, a, task.Check, command)
-	}
-	return nil
 }
 
 // baseEnv returns the node's environment, less the token, with a PATH on which

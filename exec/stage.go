@@ -36,15 +36,14 @@ type sandbox struct {
 func (e *Executor) stage(ctx context.Context, a *attempt, task job.Task) (*sandbox, error) {
 	root := filepath.Join(e.workRoot(), strconv.FormatUint(uint64(a.ID), 10))
 	box := &sandbox{root: root, dir: filepath.Join(root, task.WorkDir), made: root, staged: time.Now().Add(-time.Second).Truncate(time.Second)}
-	var err error
-	if box.inputs, err = e.fetchInputs(ctx, a); err != nil {
+	if err := e.fetchInputs(ctx, a, box); err != nil {
 		return box, err
 	}
 	if err := errors.Join(os.Mkdir(root, 0o777), box.mkdir(box.dir)); err != nil {
 		return box, err
 	}
 	for _, f := range box.inputs {
-		if err := e.stageFile(ctx, box, f); err != nil {
+		if err := e.stageFile(ctx, a, box, f); err != nil {
 			return box, fmt.Errorf("%s: %w", f.Path, err)
 		}
 	}
@@ -72,7 +71,7 @@ func (b *sandbox) contains(path string) bool {
 	return err == nil && filepath.IsLocal(inside)
 }
 
-func (e *Executor) stageFile(ctx context.Context, box *sandbox, f job.File) error {
+func (e *Executor) stageFile(ctx context.Context, a *attempt, box *sandbox, f job.File) error {
 	path := filepath.Join(box.dir, f.Path)
 	if !box.contains(path) {
 		return errors.New("it lies outside the task's directory")
@@ -93,31 +92,42 @@ func (e *Executor) stageFile(ctx context.Context, box *sandbox, f job.File) erro
 	err := write()
 	if _, held := e.cfg.Keeper.Store.Size(f.Content.Blob); err != nil && !held && f.Content.Size > 0 {
 		// The store found its copy damaged, and has removed it.
-		if err = e.cfg.Keeper.Fetch(ctx, f.Content.Blob); err == nil {
+		if err = e.transfer(ctx, a, f.Content.Blob); err == nil {
 			err = write()
 		}
 	}
 	return err
 }
 
-// fetchInputs brings the blobs of an attempt's inputs to this node, and lists the inputs.
-func (e *Executor) fetchInputs(ctx context.Context, a *attempt) ([]job.File, error) {
+// fetchInputs lists an attempt's inputs, and brings their blobs to this node.
+func (e *Executor) fetchInputs(ctx context.Context, a *attempt, box *sandbox) error {
 	shared, err := e.sharedFiles(ctx, a.template)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	files := slices.Concat(shared, a.Row.Files)
+	box.inputs = slices.Concat(shared, a.Row.Files)
 	var last job.Hash
-	for _, f := range files {
+	for _, f := range box.inputs {
 		if f.Content.Size == 0 || f.Content.Blob == last {
 			continue
 		}
 		last = f.Content.Blob
-		if err := e.cfg.Keeper.Fetch(ctx, last); err != nil {
-			return nil, fmt.Errorf("%s: %w", f.Path, err)
+		if err := e.transfer(ctx, a, last); err != nil {
+			return fmt.Errorf("%s: %w", f.Path, err)
 		}
 	}
-	return files, nil
+	return nil
+}
+
+// transfer fetches a blob that this node lacks, and counts the wait against the attempt.
+func (e *Executor) transfer(ctx context.Context, a *attempt, h job.Hash) error {
+	if _, held := e.cfg.Keeper.Store.Size(h); held {
+		return nil
+	}
+	began := time.Now()
+	err := e.cfg.Keeper.Fetch(ctx, h)
+	a.outcome.Transfer += job.Duration(time.Since(began))
+	return err
 }
 
 func (e *Executor) sharedFiles(ctx context.Context, t *template) ([]job.File, error) {
@@ -138,36 +148,6 @@ func (e *Executor) sharedFiles(ctx context.Context, t *template) ([]job.File, er
 	defer t.mu.Unlock()
 	t.shared = files
 	return files, err
-}
-
-// fetchAhead brings in the inputs of the next task for each slot while the
-// present ones run. A failure is left for that task to meet.
-func (e *Executor) fetchAhead() {
-	for {
-		select {
-		case <-e.wakeAhead:
-		case <-e.ctx.Done():
-			return
-		}
-		for a := e.nextAhead(); a != nil; a = e.nextAhead() {
-			_, _ = e.fetchInputs(e.ctx, a)
-		}
-	}
-}
-
-func (e *Executor) nextAhead() *attempt {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for len(e.ahead) > 0 && e.fetched < e.cfg.CPUs {
-		a := e.ahead[0]
-		e.ahead[0], e.ahead = nil, e.ahead[1:]
-		if a.phase == queued {
-			a.fetched = true
-			e.fetched++
-			return a
-		}
-	}
-	return nil
 }
 
 func (b *sandbox) remove(log *slog.Logger) {

@@ -19,6 +19,9 @@ import (
 // Grace is the time from SIGTERM to SIGKILL.
 const Grace = 2 * time.Second
 
+// MaxNice is the nice value of the lowest priority.
+const MaxNice = 19
+
 // Command is a process to run. Its standard input is /dev/null.
 type Command struct {
 	// Args[0] is looked up in the PATH of Env, or in Dir if it is a relative
@@ -34,9 +37,10 @@ type Command struct {
 	Timeout time.Duration
 	// MemLimit bounds the tree's resident memory in bytes, or is zero for none.
 	MemLimit int64
-	// Nice lowers the tree's priority, from 0 to 19.
+	// Nice is added to the supervisor's nice value, up to MaxNice.
 	Nice int
-	// Pause stops the tree at true and continues it at false. Stopped time does not count towards Timeout.
+	// Pause stops the tree at true and continues it at false. Stopped time does not
+	// count towards Timeout. Nothing is received in the command's first 20 ms.
 	Pause <-chan bool
 }
 

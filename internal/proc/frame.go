@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"bufio"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -12,12 +13,17 @@ import (
 
 // A lane carries frames: a kind, a 32-bit length and a body. The supervisor
 // sends a request, and the reaper answers with any output and then an outcome.
+// If a command that can be paused lasts, the reaper says so, and from then on
+// the supervisor may stop and continue it.
 // Both ends are the same binary, so frames need no version.
 const (
 	frameRequest byte = iota
 	frameStdout
 	frameStderr
 	frameOutcome
+	frameLasting
+	frameStop
+	frameContinue
 
 	headerSize = 5
 	// maxFrame is well above what any system accepts as arguments and environment.
@@ -34,6 +40,8 @@ type request struct {
 	Stdout, Stderr bool
 	Timeout        time.Duration
 	MemLimit       int64
+	Nice           int `msgpack:",omitempty"`
+	Pausable       bool
 	// Mark is the number that every process of the tree inherits.
 	Mark uint64
 }
@@ -55,7 +63,7 @@ func appendFrame[T request | Outcome](buf []byte, kind byte, message *T) ([]byte
 
 // frameReader reads frames into a buffer that each call reuses.
 type frameReader struct {
-	r      io.Reader
+	r      *bufio.Reader
 	header [headerSize]byte
 	body   []byte
 }

@@ -47,9 +47,9 @@ func (l *launcher) start(req *request, files []uintptr) (int, *Outcome) {
 		if path == "" {
 			return 0, &Outcome{ExitCode: exitNotFound, Reason: "command not found: " + name}
 		}
-		pid, err := l.exec(path, req.Args, attr, req.Mark)
+		pid, err := l.exec(path, req.Args, attr, req)
 		if errors.Is(err, unix.ENOEXEC) && isText(fileHead(inDir(req.Dir, path))) {
-			pid, err = l.exec("/bin/sh", append([]string{"sh", "--", path}, req.Args[1:]...), attr, req.Mark)
+			pid, err = l.exec("/bin/sh", append([]string{"sh", "--", path}, req.Args[1:]...), attr, req)
 		}
 		if err == nil {
 			l.program = path
@@ -63,9 +63,13 @@ func (l *launcher) start(req *request, files []uintptr) (int, *Outcome) {
 	}
 }
 
-func (l *launcher) exec(path string, args []string, attr *syscall.ProcAttr, mark uint64) (int, error) {
+func (l *launcher) exec(path string, args []string, attr *syscall.ProcAttr, req *request) (pid int, err error) {
 	for pause := time.Millisecond; ; pause *= 2 {
-		pid, err := l.reaper.family.forkExec(path, args, attr, mark)
+		if req.Nice > 0 {
+			pid, err = l.reaper.nice.fork(req.Nice, func() (int, error) { return l.reaper.family.forkExec(path, args, attr, req.Mark) })
+		} else {
+			pid, err = l.reaper.family.forkExec(path, args, attr, req.Mark)
+		}
 		if !errors.Is(err, unix.ETXTBSY) || pause > busyPatience {
 			return pid, err
 		}

@@ -124,7 +124,7 @@ func (l *lane) send(c *Command) (err error) {
 	l.buf, err = appendFrame(l.buf[:0], frameRequest, &request{
 		Args: c.Args, SameEnv: same, Env: c.Env[same:], Dir: c.Dir,
 		Stdout: c.Stdout != nil, Stderr: c.Stderr != nil,
-		Timeout: c.Timeout, MemLimit: c.MemLimit, Mark: l.mark,
+		Timeout: c.Timeout, MemLimit: c.MemLimit, Nice: c.Nice, Pausable: c.Pause != nil, Mark: l.mark,
 	})
 	if err == nil {
 		l.env = append(l.env[:same], c.Env[same:]...)
@@ -149,6 +149,10 @@ func (l *lane) receive(c *Command) (Outcome, error) {
 				outcome.Stopped, outcome.Reason = false, writeFailure
 			}
 			return outcome, err
+		}
+		if kind == frameLasting {
+			defer l.forward(c.Pause)()
+			continue
 		}
 		if writeFailure != "" {
 			continue

@@ -50,6 +50,7 @@ func Main() {
 type reaper struct {
 	devNull int
 	family  *family
+	nice    niceForker
 	// trees counts the commands that are running.
 	trees atomic.Int32
 }
@@ -120,27 +121,30 @@ func acceptLanes() ([]int, error) {
 // serve runs a lane's commands, one after another, until the lane closes.
 func (r *reaper) serve(conn socket) {
 	defer unix.Close(int(conn))
-	frames := frameReader{r: bufio.NewReaderSize(conn, 16<<10)}
+	frames := &frameReader{r: bufio.NewReaderSize(conn, 16<<10)}
 	launcher := &launcher{reaper: r}
 	out := &relay{conn: conn}
 	var env, scratch []string
 	for {
 		var req request
-		_, body, err := frames.next()
+		kind, body, err := frames.next()
+		if err == nil && kind != frameRequest {
+			continue // an order that crossed the last command's outcome
+		}
 		if err != nil || msgpack.Unmarshal(body, &req) != nil {
 			return
 		}
 		env = append(env[:req.SameEnv], req.Env...)
 		scratch = append(scratch[:0], env...) // which the launcher changes
 		req.Env = scratch
-		outcome := r.run(&req, launcher, out)
+		outcome := r.run(&req, launcher, frames, out)
 		if out.finish(&outcome) != nil {
 			return
 		}
 	}
 }
 
-func (r *reaper) run(req *request, launcher *launcher, out *relay) Outcome {
+func (r *reaper) run(req *request, launcher *launcher, in *frameReader, out *relay) Outcome {
 	r.trees.Add(1)
 	defer r.trees.Add(-1)
 	stdout, stderr, err := out.open(req, r.devNull)
@@ -151,7 +155,7 @@ func (r *reaper) run(req *request, launcher *launcher, out *relay) Outcome {
 	if failure != nil {
 		return *failure
 	}
-	w := watch{reaper: r, req: req, out: out, main: watchChild(pid)}
+	w := watch{reaper: r, req: req, in: in, out: out, main: watchChild(pid)}
 	outcome := w.run()
 	// After "#!/usr/bin/env", it is env that trips over a carriage return.
 	if outcome.ExitCode == exitNotFound && hasCRLF(fileHead(inDir(req.Dir, launcher.program))) {

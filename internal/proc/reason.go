@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -30,6 +31,9 @@ func describeExit(c *child) (code int, reason string) {
 	}
 	return 0, ""
 }
+
+// TimedOut is the reason of a command that has passed that time limit.
+func TimedOut(limit time.Duration) string { return "timed out after " + limit.String() }
 
 func describeMemory(peak, limit int64) string {
 	used, allowed := formatSize(peak), formatSize(limit)

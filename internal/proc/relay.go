@@ -85,6 +85,12 @@ func (r *relay) advance(fds []unix.PollFd) (ready bool) {
 	return ready
 }
 
+// announce sends a frame without a body, after the output so far.
+func (r *relay) announce(kind byte) {
+	r.unsent = appendHeader(r.unsent, kind, 0)
+	r.flush()
+}
+
 // flush sends what the lane will take. With the node gone, output is dropped.
 func (r *relay) flush() {
 	if len(r.unsent) > 0 && r.err == nil {

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"fmt"
@@ -207,7 +208,7 @@ func FuzzFrames(f *testing.F) {
 	f.Add(appendHeader(nil, frameOutcome, maxFrame+1))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var again []byte
-		frames := frameReader{r: bytes.NewReader(data)}
+		frames := frameReader{r: bufio.NewReader(bytes.NewReader(data))}
 		for kind, body, err := frames.next(); err == nil; kind, body, err = frames.next() {
 			again = append(appendHeader(again, kind, len(body)), body...)
 		}

@@ -10,7 +10,7 @@ import (
 func ownExecutable() (string, error) { return "/proc/self/exe", nil }
 
 // taskAttributes asks for a signal that comes when the forking thread exits. Go
-// ends a thread only with a goroutine locked to it, so lanes must lock none.
+// ends a thread only with a goroutine locked to it, so none that forks may end.
 func taskAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: unix.SIGKILL}
 }

@@ -1,7 +1,7 @@
 package proc
 
 import (
-	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -26,11 +26,14 @@ const (
 type watch struct {
 	reaper *reaper
 	req    *request
+	in     *frameReader
 	out    *relay
 	main   child
 
 	// Each of these is the time of a coming event, or zero.
-	timeoutAt, sampleAt, termAt, killAt time.Time
+	timeoutAt, sampleAt, lastingAt, termAt, killAt time.Time
+	// stoppedAt is when the present suspension began, or zero.
+	stoppedAt time.Time
 	// changedAt is when the tree last had cause to change. Polling backs off from it.
 	changedAt time.Time
 
@@ -48,13 +51,16 @@ func (w *watch) run() Outcome {
 	if w.req.Timeout > 0 {
 		w.timeoutAt = now.Add(w.req.Timeout)
 	}
+	if w.req.Pausable {
+		w.lastingAt = now.Add(lasting)
+	}
 	for {
-		exit, hangUp := w.wait(now)
+		exit, orders := w.wait(now)
 		now = time.Now()
 		if exit && w.collect(now) {
 			return w.conclude()
 		}
-		if hangUp {
+		if orders && !w.obey(now) {
 			w.hungUp = true
 			w.outcome.Stopped = w.fail(reasonStopped, now)
 		}
@@ -66,10 +72,10 @@ func (w *watch) run() Outcome {
 }
 
 // wait relays output until something happens or an event is due. It reports
-// whether a process may have exited, and whether the lane has just closed.
-func (w *watch) wait(now time.Time) (exit, hangUp bool) {
+// whether a process may have exited, and whether the lane has orders or has closed.
+func (w *watch) wait(now time.Time) (exit, orders bool) {
 	timeout := w.sampleAt.Sub(now)
-	for _, at := range [...]time.Time{w.timeoutAt, w.termAt, w.killAt} {
+	for _, at := range [...]time.Time{w.timeoutAt, w.lastingAt, w.termAt, w.killAt} {
 		if at.After(now) {
 			timeout = min(timeout, at.Sub(now))
 		}
@@ -117,15 +123,23 @@ func (w *watch) fail(reason string, now time.Time) bool {
 
 // enforce carries out the events that are due.
 func (w *watch) enforce(now time.Time) {
-	if due(w.timeoutAt, now) {
+	if due(w.lastingAt, now) {
+		w.lastingAt = time.Time{}
+		w.out.announce(frameLasting)
+	}
+	if due(w.timeoutAt, now) && w.stoppedAt.IsZero() {
 		w.timeoutAt = time.Time{}
-		w.fail(fmt.Sprintf("timed out after %v", w.req.Timeout), now)
+		w.fail(TimedOut(w.req.Timeout), now)
 	}
 	if due(w.sampleAt, now) {
 		w.sample(now)
+		if !w.stoppedAt.IsZero() && now.Sub(w.stoppedAt) < settling {
+			w.stopTree()
+		}
 	}
 	if due(w.termAt, now) {
 		w.termAt, w.killAt, w.changedAt = time.Time{}, now.Add(Grace), now
+		w.endSuspension(now)
 		w.signal(unix.SIGTERM, unix.SIGCONT)
 	}
 	if due(w.killAt, now) {
@@ -157,10 +171,9 @@ func (w *watch) members() []int {
 	return w.reaper.family.members(&w.main, w.req.Mark, &w.reaper.trees)
 }
 
-// signal reaches each process once: those of the command's group together, so
-// that none escapes by forking, and the others one by one.
-func (w *watch) signal(signals ...unix.Signal) {
-	var targets []int
+// targets names each process once: those of the command's group together, so
+// that none escapes by forking, and then the others, parents first.
+func (w *watch) targets() (targets []int) {
 	grouped := false
 	for _, pid := range w.members() {
 		if group, _ := unix.Getpgid(pid); group == w.main.pid {
@@ -170,16 +183,26 @@ func (w *watch) signal(signals ...unix.Signal) {
 		}
 	}
 	if grouped {
-		targets = append(targets, -w.main.pid)
+		targets = slices.Insert(targets, 0, -w.main.pid)
 	}
+	return targets
+}
+
+// signal reaches children before their parents, so that a shell which is
+// continued does not find its child stopped.
+func (w *watch) signal(signals ...unix.Signal) {
+	targets := w.targets()
 	for _, sig := range signals {
-		for _, target := range targets {
+		for _, target := range slices.Backward(targets) {
 			_ = unix.Kill(target, sig) // it may have exited since it was listed
 		}
 	}
 }
 
 func (w *watch) conclude() Outcome {
+	if !w.stoppedAt.IsZero() {
+		w.endSuspension(time.Now())
+	}
 	o, usage := w.outcome, &w.main.usage
 	o.CPUTime = time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 	o.PeakMem = max(o.PeakMem, w.reaper.family.peakMemory(usage))

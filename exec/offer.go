@@ -1,0 +1,84 @@
+package exec
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/proc"
+)
+
+// demand is what the attempts that are queued or running ask of a pool.
+type demand struct {
+	slots, busy int
+	// widths counts the attempts by their slots.
+	widths map[int]int
+	// untold says that the pool has not heard the latest.
+	untold bool
+}
+
+// want adds an attempt to the demand, or takes it out.
+func (e *Executor) want(a *attempt, sign int) {
+	if e.cfg.Pool == nil {
+		return
+	}
+	d, width := &e.demand, a.slots()
+	d.slots, d.untold = d.slots+sign*width, true
+	if d.widths[width] += sign; d.widths[width] == 0 {
+		delete(d.widths, width)
+	}
+}
+
+func (e *Executor) tellPool() {
+	d := &e.demand
+	if !d.untold {
+		return
+	}
+	widest := 0
+	for width := range d.widths {
+		widest = max(widest, width)
+	}
+	d.untold = false
+	e.cfg.Pool.Want(d.slots, widest)
+}
+
+// followPool keeps the node's slots the same as those of the pool's batch jobs.
+func (e *Executor) followPool(changed <-chan struct{}) {
+	for {
+		select {
+		case <-changed:
+			changed = e.takeOffer()
+		case <-e.ctx.Done():
+			return
+		}
+	}
+}
+
+func (e *Executor) takeOffer() (changed <-chan struct{}) {
+	offer, changed := e.cfg.Pool.Offer()
+	slots := min(offer.Slots, e.cfg.CPUs)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.setCondition(ledger.Condition{Unstarted: e.cfg.CPUs - slots, QueueWait: job.Duration(offer.QueueWait), Trouble: clip(offer.Trouble)})
+	e.dispatch()
+	return changed
+}
+
+// launch runs one of an attempt's commands, on this machine or in the pool.
+func (e *Executor) launch(ctx context.Context, a *attempt, c proc.Command) proc.Outcome {
+	if e.cfg.Pool == nil {
+		return e.cfg.Supervisor.Run(ctx, c)
+	}
+	out := e.cfg.Pool.Run(ctx, c, a.slots(), a.Mem)
+	if out.Host != "" {
+		a.outcome.Host, a.outcome.OS, a.outcome.Arch = out.Host, out.OS, out.Arch
+	}
+	if out.Evicted && ctx.Err() == nil {
+		out.Reason = cmp.Or(out.Reason, "its batch job ended")
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.evict(a, out.Reason)
+	}
+	return out.Outcome
+}

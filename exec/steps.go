@@ -1,0 +1,68 @@
+package exec
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/proc"
+)
+
+// execute runs a task's command or its steps, and then its check.
+func (e *Executor) execute(ctx context.Context, a *attempt, task job.Task, dir, node string) (err error) {
+	command := e.command(a, dir, node)
+	if len(task.Steps) == 0 {
+		err = e.step(ctx, a, command, task.Args)
+	}
+	for i, step := range task.Steps {
+		if err := e.step(ctx, a, command, step.Args); err != nil {
+			return fmt.Errorf("step %s: %w", cmp.Or(step.Name, strconv.Itoa(i+1)), err)
+		}
+	}
+	if err != nil || task.Check == "" {
+		return err
+	}
+	return e.check(ctx, a, task.Check, command)
+}
+
+// command returns what all the commands of an attempt have in common.
+func (e *Executor) command(a *attempt, dir, node string) proc.Command {
+	spec := &a.template.Spec
+	return proc.Command{
+		Dir: dir, Stdout: a.stdout, Stderr: a.stderr,
+		Timeout: spec.Timeout.Std(), MemLimit: int64(a.Mem), Nice: e.cfg.Nice,
+		Env: slices.Concat(e.env, spec.Env, []string{
+			"PWD=" + dir,
+			"SINOPE_JOB=" + strconv.FormatUint(uint64(a.Job), 10),
+			"SINOPE_TASK=" + strconv.Itoa(a.Task),
+			"SINOPE_ATTEMPT=" + strconv.Itoa(a.Number),
+			"SINOPE_NODE=" + node,
+		}),
+	}
+}
+
+// step runs a command in what earlier steps have left of the time limit, and
+// adds what it used to the attempt's outcome.
+func (e *Executor) step(ctx context.Context, a *attempt, c proc.Command, args []string) error {
+	o, limit := &a.outcome, c.Timeout
+	if c.Args = args; limit > 0 && o.Finished != 0 {
+		c.Timeout = max(limit-(o.Finished.Sub(o.Started)-o.Suspended).Std(), time.Nanosecond)
+	}
+	out := e.launch(ctx, a, c)
+	o.Finished, o.ExitCode = a.now(), out.ExitCode
+	o.PeakMem = max(o.PeakMem, job.Size(out.PeakMem))
+	o.CPUTime += job.Duration(out.CPUTime)
+	o.Suspended += job.Duration(out.Suspended)
+	switch {
+	case out.Reason == "":
+		return nil
+	case out.Reason == proc.TimedOut(c.Timeout):
+		return errors.New(proc.TimedOut(limit))
+	}
+	return errors.New(out.Reason)
+}

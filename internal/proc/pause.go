@@ -1,0 +1,91 @@
+package proc
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// lasting is how long a command runs before it can be paused. Shorter ones
+	// are spared the goroutine that would wait for the order.
+	lasting = 20 * time.Millisecond
+	// settling is for how long a stopped tree is searched again, for a child that
+	// one thread was forking as another took the signal.
+	settling = 2 * orphanPeriod
+	// maxSweeps bounds the search of a tree that forks as fast as it is stopped.
+	maxSweeps = 100
+)
+
+// forward passes orders to the reaper until the function that it returns is called.
+func (l *lane) forward(pause <-chan bool) (stop func()) {
+	quit, done := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(done)
+		for {
+			select {
+			case stopped, open := <-pause:
+				kind := frameContinue
+				if stopped {
+					kind = frameStop
+				}
+				if _, err := l.conn.Write(appendHeader(nil, kind, 0)); err != nil || !open {
+					return
+				}
+			case <-quit:
+				return
+			}
+		}
+	}()
+	return func() { close(quit); <-done }
+}
+
+// obey carries out the orders that have arrived, and reports whether the lane is still open.
+func (w *watch) obey(now time.Time) bool {
+	for more := true; more; more = w.in.r.Buffered() > 0 {
+		kind, _, err := w.in.next()
+		ending, stopped := !w.termAt.IsZero() || !w.killAt.IsZero(), !w.stoppedAt.IsZero()
+		switch {
+		case err != nil:
+			return false
+		case kind == frameStop && !stopped && !ending:
+			w.stoppedAt = now
+			w.stopTree()
+		case kind == frameContinue && stopped:
+			w.endSuspension(now)
+			w.signal(unix.SIGCONT)
+		}
+	}
+	return true
+}
+
+// stopTree stops parents before their children, so that no shell sees its child
+// stop. It repeats, because a process may fork after it was listed.
+func (w *watch) stopTree() {
+	stopped := map[int]bool{}
+	for range maxSweeps {
+		before := len(stopped)
+		for _, target := range w.targets() {
+			if !stopped[target] {
+				stopped[target] = true
+				_ = unix.Kill(target, unix.SIGSTOP) // it may have exited since it was listed
+			}
+		}
+		if len(stopped) == before {
+			return
+		}
+	}
+}
+
+// endSuspension gives the command back the time for which it was stopped.
+func (w *watch) endSuspension(now time.Time) {
+	if w.stoppedAt.IsZero() {
+		return
+	}
+	lost := now.Sub(w.stoppedAt)
+	w.stoppedAt = time.Time{}
+	w.outcome.Suspended += lost
+	if !w.timeoutAt.IsZero() {
+		w.timeoutAt = w.timeoutAt.Add(lost)
+	}
+}
