@@ -16,6 +16,8 @@ type message struct {
 	Reports  []report     `msgpack:"reports,omitempty"`
 	Migrant  *migrant     `msgpack:"migrant,omitempty"`
 	Farewell *incarnation `msgpack:"farewell,omitempty"`
+	// Asker is the ID of a node that wants the receiver's load.
+	Asker string `msgpack:"asker,omitempty"`
 }
 
 // tell sends each node a packet, which may be lost.
@@ -48,6 +50,12 @@ func (g *Gossip) receive(data []byte) {
 	for _, r := range m.Reports {
 		if r.ID != g.self.Member.ID {
 			g.loads.merge(r)
+		}
+	}
+	if m.Asker != "" {
+		select {
+		case g.askers <- m.Asker:
+		default: // it will ask again
 		}
 	}
 	if m.Migrant != nil {

@@ -4,6 +4,7 @@
 package gossip
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -23,6 +24,8 @@ type Config struct {
 	Self Member   // its ID and Addr are taken from Port
 	Join []string // addresses of other nodes, which need not be up yet
 	Dir  string   // where peers are remembered across restarts; empty for nowhere
+	// Reports says when this node sends its load.
+	Reports Reports
 	// OnMigrant gets one migrant at a time, and may keep data. Migrants that
 	// arrive while it is far behind are dropped.
 	OnMigrant func(data []byte)
@@ -39,6 +42,7 @@ type Gossip struct {
 	loads  *loadTable
 
 	migrants chan []byte
+	askers   chan string
 
 	ctx     context.Context // ends at Close
 	stop    context.CancelFunc
@@ -99,6 +103,7 @@ func newGossip(config Config) (g *Gossip, meta []byte, err error) {
 	if config.Log == nil {
 		config.Log = slog.New(slog.DiscardHandler)
 	}
+	config.Reports = cmp.Or(config.Reports, OnChange)
 	self := incarnation{Member: config.Self, Started: time.Now().UnixNano()}
 	self.Member.ID, self.Member.Addr = config.Port.Self().ID, config.Port.Self().Addr
 	if meta, err = codec.Marshal(self); err != nil {
@@ -118,6 +123,7 @@ func newGossip(config Config) (g *Gossip, meta []byte, err error) {
 		book:     book,
 		loads:    newLoadTable(),
 		migrants: make(chan []byte, migrantQueue),
+		askers:   make(chan string, 16),
 	}
 	g.ctx, g.stop = context.WithCancel(context.Background())
 	return g, meta, nil

@@ -34,6 +34,7 @@ type testNode struct {
 	dir      string
 	port     *wire.Port
 	boots    uint64
+	reports  Reports
 	arrived  chan []byte
 }
 
@@ -65,7 +66,7 @@ func hurried() *memberlist.Config {
 func (n *testNode) start(list *memberlist.Config, join ...string) *testNode {
 	n.boots++
 	g := must(start(Config{
-		Port: n.port, Key: n.identity.GossipKey(), Dir: n.dir, Join: join,
+		Port: n.port, Key: n.identity.GossipKey(), Dir: n.dir, Join: join, Reports: n.reports,
 		Self: Member{Name: "n", Site: "lab", Boot: n.boots, CPUs: 4, Agent: true},
 		OnMigrant: func(data []byte) {
 			select {

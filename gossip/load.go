@@ -20,26 +20,22 @@ type Load struct {
 	Age time.Duration `msgpack:"-"`
 }
 
-const (
-	loadPause = time.Second
-	// loadPausePerNode keeps what a node receives to five reports a second,
-	// however many nodes there are and however fast their loads change.
-	loadPausePerNode = 200 * time.Millisecond
-)
-
-// SetLoad records this node's load. A real change is sent to every member, less
-// often as the grid grows; a small one spreads with memberlist's periodic sync.
+// SetLoad records this node's load. [Config.Reports] says when the members are
+// told; whatever the mode, it also spreads with memberlist's periodic sync.
 func (g *Gossip) SetLoad(load Load) {
 	g.loads.mu.Lock()
 	defer g.loads.mu.Unlock()
 	id := g.self.Member.ID
-	g.loads.latest[id] = report{ID: id, Run: g.self.run(), Seq: g.loads.latest[id].Seq + 1, Load: load}
+	g.loads.latest[id] = report{ID: id, Run: g.self.run(), Seq: g.loads.latest[id].Seq + 1, Load: load, Watched: g.config.Reports == OnChange}
 	nudge(g.loads.sampled)
 }
 
 // Load returns the latest load heard from a living node.
 func (g *Gossip) Load(id string) (Load, bool) {
 	r, ok := g.report(id)
+	if r.Load.Age = 0; !r.Watched {
+		r.Load.Age = r.Age
+	}
 	return r.Load, ok
 }
 
@@ -48,6 +44,9 @@ func (g *Gossip) report(id string) (report, bool) {
 	g.loads.mu.Lock()
 	defer g.loads.mu.Unlock()
 	if r, ok := g.loads.latest[id]; ok && alive && r.Run == in.run() {
+		if id != g.self.Member.ID {
+			r.Age = time.Since(r.sent)
+		}
 		return r, true
 	}
 	return report{}, false
@@ -57,6 +56,11 @@ func (g *Gossip) report(id string) (report, bool) {
 func (l Load) differs(old Load) bool {
 	const someBytes = 64 << 20
 	moved := func(a, b, atLeast float64) bool { return math.Abs(a-b) > max(atLeast, 0.1*max(a, b)) }
+	for site, rate := range l.Rates {
+		if math.Abs(rate-old.Rates[site]) > rate/4 {
+			return true
+		}
+	}
 	return moved(l.CPU, old.CPU, 0.1) || moved(l.Share, old.Share, 0.05) || moved(l.Load1, old.Load1, 0.5) ||
 		moved(float64(l.MemFree), float64(old.MemFree), someBytes) ||
 		moved(float64(l.SwapUsed), float64(old.SwapUsed), someBytes) ||
@@ -69,6 +73,12 @@ type report struct {
 	Run  run    `msgpack:"run"`
 	Seq  uint64 `msgpack:"seq"`
 	Load Load   `msgpack:"load"`
+	// Watched promises another report as soon as the load really changes.
+	Watched bool `msgpack:"watched,omitempty"`
+	// Age is how long ago the report left its node, if another passes it on.
+	Age time.Duration `msgpack:"age,omitempty"`
+
+	sent time.Time // by this node's clock
 }
 
 // A loadTable holds the latest report of each node. Unlike a queue of
@@ -78,10 +88,11 @@ type loadTable struct {
 
 	mu     sync.Mutex
 	latest map[string]report
+	asked  map[string]time.Time
 }
 
 func newLoadTable() *loadTable {
-	return &loadTable{sampled: make(chan struct{}, 1), latest: map[string]report{}}
+	return &loadTable{sampled: make(chan struct{}, 1), latest: map[string]report{}, asked: map[string]time.Time{}}
 }
 
 // merge takes reports of nodes not yet heard of too, as they may come first.
@@ -89,7 +100,9 @@ func (t *loadTable) merge(r report) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	old, known := t.latest[r.ID]
-	if !known && len(t.latest) < maxPeers || known && (r.Run.after(old.Run) || r.Run == old.Run && r.Seq > old.Seq) {
+	r.sent = time.Now().Add(-r.Age)
+	later := r.Seq > old.Seq || r.Seq == old.Seq && r.Age == 0
+	if !known && len(t.latest) < maxPeers || known && (r.Run.after(old.Run) || r.Run == old.Run && later) {
 		t.latest[r.ID] = r
 	}
 }
@@ -100,48 +113,5 @@ func (t *loadTable) forget(in incarnation) {
 	if t.latest[in.Member.ID].Run == in.run() {
 		delete(t.latest, in.Member.ID)
 	}
-}
-
-// announceLoad sends each member this node's load when it arrives, and after
-// each real change. One packet to each costs less than an epidemic, in which
-// every node hears a report several times; the periodic sync repairs losses.
-func (g *Gossip) announceLoad() {
-	var (
-		announced report
-		told      map[string]run
-		resting   <-chan time.Time // nil once another change may be sent
-	)
-	for {
-		changed := g.Changed()
-		if own, ok := g.report(g.self.Member.ID); ok {
-			others := g.others()
-			if resting == nil && (announced.Seq == 0 || own.Load.differs(announced.Load)) {
-				announced, told = own, nil
-				resting = time.After(max(loadPause, time.Duration(len(others))*loadPausePerNode))
-			}
-			told = g.tellOnce(others, told, own)
-		}
-		select {
-		case <-changed:
-		case <-g.loads.sampled:
-		case <-resting:
-			resting = nil
-		case <-g.ctx.Done():
-			return
-		}
-	}
-}
-
-// tellOnce sends a report to those not yet told, and returns who now has it.
-func (g *Gossip) tellOnce(others []incarnation, told map[string]run, own report) map[string]run {
-	var untold []incarnation
-	now := make(map[string]run, len(others))
-	for _, in := range others {
-		now[in.Member.ID] = in.run()
-		if told[in.Member.ID] != in.run() {
-			untold = append(untold, in)
-		}
-	}
-	g.tell(untold, message{Reports: []report{own}})
-	return now
+	delete(t.asked, in.Member.ID)
 }

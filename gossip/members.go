@@ -38,6 +38,12 @@ func (g *Gossip) Alive(id string) bool {
 	return ok
 }
 
+// Site returns a living node's site, or "".
+func (g *Gossip) Site(id string) string {
+	in, _ := g.roster.find(id)
+	return in.Member.Site
+}
+
 // Addr returns where a node is, or else where it was last seen.
 func (g *Gossip) Addr(id string) (string, bool) {
 	if in, ok := g.roster.find(id); ok {

@@ -60,13 +60,19 @@ func TestTheLatestReportWinsInAnyOrder(t *testing.T) {
 
 func TestOnlyARealChangeOfLoadIsNews(t *testing.T) {
 	old := Load{CPU: 0.02, Share: 1, MemFree: 8 << 30}
-	for load, want := range map[Load]bool{
-		{CPU: 0.06, Share: 0.97, Load1: 0.3, MemFree: 8<<30 - 200<<20, SwapUsed: 1 << 20}: false,
-		{CPU: 0.02, Share: 0.5, MemFree: 8 << 30}:                                         true,
-		{CPU: 0.02, Share: 1, MemFree: 6 << 30}:                                           true,
+	old.Rates = map[string]float64{"far": 10e6}
+	for _, c := range []struct {
+		load Load
+		news bool
+	}{
+		{Load{CPU: 0.06, Share: 0.97, Load1: 0.3, MemFree: 8<<30 - 200<<20, SwapUsed: 1 << 20, Rates: map[string]float64{"far": 11e6}}, false},
+		{Load{CPU: 0.02, Share: 0.5, MemFree: 8 << 30}, true},
+		{Load{CPU: 0.02, Share: 1, MemFree: 6 << 30}, true},
+		{Load{CPU: 0.02, Share: 1, MemFree: 8 << 30, Rates: map[string]float64{"far": 2e6}}, true},
+		{Load{CPU: 0.02, Share: 1, MemFree: 8 << 30, Rates: map[string]float64{"new": 10e6}}, true},
 	} {
-		if load.differs(old) != want {
-			t.Errorf("%+v: want %v", load, want)
+		if c.load.differs(old) != c.news {
+			t.Errorf("%+v: want %v", c.load, c.news)
 		}
 	}
 }

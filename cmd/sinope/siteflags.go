@@ -1,9 +1,22 @@
 package main
 
 import (
+	"fmt"
+
 	"github.com/spf13/pflag"
 
+	"github.com/sinope-grid/sinope/gossip"
 	"github.com/sinope-grid/sinope/internal/node"
 )
 
-func addSiteFlags(*pflag.FlagSet, *node.Config) {}
+func addSiteFlags(flags *pflag.FlagSet, c *node.Config) {
+	flags.Var(parsed(&c.LoadReports, parseLoadReports), "load-reports", "report load in `MODE` change, periodic or demand")
+}
+
+func parseLoadReports(text string) (gossip.Reports, error) {
+	switch mode := gossip.Reports(text); mode {
+	case gossip.OnChange, gossip.Periodic, gossip.OnDemand:
+		return mode, nil
+	}
+	return "", fmt.Errorf("%q is not a mode; use change, periodic or demand", text)
+}

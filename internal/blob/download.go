@@ -32,6 +32,9 @@ type download struct {
 	offset, size int64
 	// failures has an entry for each source tried since the last progress.
 	failures []error
+	// measured says that the reader keeps up, so that the pace is the link's.
+	measured bool
+	flow     *flow // set while current counts towards a rate
 }
 
 func (x *Exchange) newDownload(ctx context.Context, h job.Hash, from []wire.Peer) *download {
@@ -48,9 +51,15 @@ func (d *download) connect() error {
 		source := d.sources[d.next%len(d.sources)]
 		d.next++
 		path := fmt.Sprintf("%s%s?%s=%d", blobPath, d.hash, offsetParameter, d.offset)
+		asked := time.Now()
 		resp, err := d.x.send(d.ctx, source, request{method: http.MethodGet, path: path})
 		if err == nil {
 			d.current, d.size = resp, d.offset+resp.size
+			if d.measured && resp.size > smallBlob {
+				if site := d.x.SiteOf(source.ID); site != "" {
+					d.flow = d.x.rates.begin(site, asked)
+				}
+			}
 			return nil
 		}
 		d.failed(err)
@@ -89,6 +98,9 @@ func (d *download) Read(p []byte) (int, error) {
 		n, err := d.current.Read(p)
 		if n > 0 {
 			d.offset, d.failures = d.offset+int64(n), nil
+			if d.flow != nil {
+				d.flow.add(n, time.Now())
+			}
 		}
 		if err == nil || isEnd(err) {
 			return n, err
@@ -104,6 +116,10 @@ func (d *download) Close() error {
 	if d.current != nil {
 		d.current.Close()
 		d.current = nil
+	}
+	if d.flow != nil {
+		d.flow.end()
+		d.flow = nil
 	}
 	return nil
 }

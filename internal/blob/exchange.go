@@ -30,7 +30,12 @@ const (
 
 // Exchange moves blobs between this node's store and those of its peers. A
 // transfer fails once it has made no progress for 5 s, and has no other limit.
+// The next try at the same blob goes on where it stopped.
 type Exchange struct {
+	// SiteOf names a node's site for Rates, or gives "". It may be set before first use.
+	SiteOf func(node string) string
+
+	rates    rates
 	store    *Store
 	self     wire.Peer
 	client   *http.Client
@@ -41,12 +46,14 @@ type Exchange struct {
 	fetches  map[job.Hash]*fetch
 	// suspects holds when each peer last failed as a source, by its ID.
 	suspects map[string]time.Time
+	partials []partial // oldest first
 	closed   bool
 }
 
 // NewExchange returns an Exchange, which must be closed.
 func NewExchange(store *Store, port *wire.Port) *Exchange {
 	return &Exchange{
+		SiteOf: func(string) string { return "" }, rates: rates{sites: map[string]*flow{}},
 		store: store, self: port.Self(), client: port.HTTPClient(),
 		patience: defaultPatience, fetches: map[job.Hash]*fetch{}, suspects: map[string]time.Time{},
 	}
@@ -56,6 +63,7 @@ func NewExchange(store *Store, port *wire.Port) *Exchange {
 func (x *Exchange) Close() {
 	x.mu.Lock()
 	x.closed = true
+	x.dropPartials(0)
 	for _, f := range x.fetches {
 		f.cancel()
 	}
@@ -81,6 +89,12 @@ func (x *Exchange) push(ctx context.Context, to wire.Peer, h job.Hash) error {
 		if !errors.Is(err, errLacking) {
 			return err
 		}
+		// A fetch can be resumed, and shared with the peer's own want of the blob.
+		err = x.Order(ctx, to, []job.Hash{h}, []wire.Peer{x.self})
+		if _, held := x.store.Size(h); err != nil && !held {
+			return damaged(h) // serving it has shown that, and removed it
+		}
+		return err
 	}
 	return x.command(ctx, to, request{
 		method: http.MethodPut, path: blobPath + h.String(),

@@ -131,7 +131,7 @@ func TestPush(t *testing.T) {
 		size    int
 		damaged bool
 		want    string
-	}{{0, false, "PUT"}, {100, false, "PUT"}, {100, true, "PUT"}, {large, false, "POST PUT"}, {large, false, "POST"}, {large, true, "POST PUT"}} {
+	}{{0, false, "PUT"}, {100, false, "PUT"}, {100, true, "PUT"}, {large, false, "POST POST"}, {large, false, "POST"}, {large, true, "POST POST"}} {
 		data := content(c.size)
 		if c.damaged {
 			damage(t, b.store, data)

@@ -95,13 +95,24 @@ func (x *Exchange) transfer(ctx context.Context, h job.Hash, from []wire.Peer) e
 	if _, held := x.store.Size(h); held {
 		return nil
 	}
-	for first := 0; ; first++ {
+	for first := 0; ; {
+		w := x.resume(h)
+		resumed := w.Size() > 0
 		d := x.newDownload(ctx, h, from)
-		d.next = first
-		err := x.store.receive(d, h)
+		d.next, d.offset, d.measured = first, w.Size(), true
+		_, err := w.fill(d)
 		d.Close()
-		if !errors.Is(err, ErrDamaged) || first+1 >= len(d.sources) {
+		if err != nil {
+			x.shelve(h, w)
 			return err
+		}
+		if err = w.commitAs(h); !errors.Is(err, ErrDamaged) {
+			return err
+		}
+		if !resumed { // else the fault may lie with an earlier transfer's source
+			if first++; first >= len(d.sources) {
+				return err
+			}
 		}
 	}
 }

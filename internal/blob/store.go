@@ -102,11 +102,7 @@ func (s *Store) receive(r io.Reader, want job.Hash) error {
 	if _, err := w.fill(r); err != nil {
 		return err
 	}
-	if w.hash() != want {
-		return damaged(want)
-	}
-	_, err := w.Commit()
-	return err
+	return w.commitAs(want)
 }
 
 // install gives a synced temporary file its blob's name, durably.

@@ -180,6 +180,16 @@ func (w *Writer) Commit() (job.Hash, error) {
 	return h, nil
 }
 
+// commitAs is Commit, provided that the hash is want.
+func (w *Writer) commitAs(want job.Hash) error {
+	if w.hash() != want {
+		w.Abort()
+		return damaged(want)
+	}
+	_, err := w.Commit()
+	return err
+}
+
 // install holds no lock while the disk works, so ReadAt serves until the blob
 // has its name.
 func (w *Writer) install(h job.Hash) error {

@@ -126,7 +126,7 @@ func (n *Node) connect(ctx context.Context) error {
 func (n *Node) startGossip() (err error) {
 	p := n.link.Profile
 	n.gossip, err = gossip.Start(gossip.Config{
-		Port: n.port, Key: n.identity.GossipKey(), Join: n.cfg.Join, Dir: n.cfg.Dir, OnMigrant: n.inbox.Deliver, Log: n.cfg.Log,
+		Port: n.port, Key: n.identity.GossipKey(), Join: n.cfg.Join, Dir: n.cfg.Dir, Reports: n.cfg.LoadReports, OnMigrant: n.inbox.Deliver, Log: n.cfg.Log,
 		Self: gossip.Member{Name: p.Name, Site: p.Site, Boot: p.Boot, CPUs: p.CPUs, Mem: int64(p.Mem), Speed: n.cfg.speed, Agent: p.Roles.Agent},
 	})
 	if err != nil {
@@ -169,6 +169,7 @@ func (n *Node) openBlobs() error {
 		return err
 	}
 	exchange := blob.NewExchange(store, n.port)
+	exchange.SiteOf = n.gossip.Site
 	n.closers = append(n.closers, func() error { exchange.Close(); return nil })
 	n.keeper = &custody.Keeper{
 		Store: store, Exchange: exchange, Link: n.link, Replica: n.replica, Clock: &n.clock, Log: n.cfg.Log,

@@ -26,7 +26,7 @@ func (n *Node) shareLoad(ctx context.Context) {
 		}
 		n.gossip.SetLoad(gossip.Load{
 			CPU: s.CPU, Load1: s.Load1, Share: s.Share(n.capacity, n.cfg.CPUs),
-			MemFree: s.MemFree, SwapUsed: s.SwapUsed, DiskFree: s.DiskFree,
+			MemFree: s.MemFree, SwapUsed: s.SwapUsed, DiskFree: s.DiskFree, Rates: n.keeper.Exchange.Rates(),
 		})
 	}
 }
