@@ -15,7 +15,7 @@ import (
 // check runs a job's --check as its command ran, with what that printed as its
 // input. What the check prints goes to the task's stderr.
 func (e *Executor) check(ctx context.Context, a *attempt, script string, command proc.Command) error {
-	printed, err := os.CreateTemp(e.workRoot(), "stdout-")
+	printed, err := os.CreateTemp(e.workRoot, "stdout-")
 	if err == nil {
 		defer os.Remove(printed.Name())
 		_, err = io.Copy(printed, a.stdout.reader())

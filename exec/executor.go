@@ -49,11 +49,12 @@ type Config struct {
 
 // Executor runs attempts. It is its node's link.Worker.
 type Executor struct {
-	cfg     Config
-	env     []string
-	ctx     context.Context
-	stop    context.CancelFunc
-	workers sync.WaitGroup
+	cfg      Config
+	env      []string
+	workRoot string
+	ctx      context.Context
+	stop     context.CancelFunc
+	workers  sync.WaitGroup
 	// taskCtx ends before ctx does.
 	taskCtx context.Context
 	halt    context.CancelFunc
@@ -89,14 +90,7 @@ func Start(cfg Config) (*Executor, error) {
 	}
 	e.ahead = buffer{room: int64(cmp.Or(cfg.Buffer, defaultBuffer)), blobs: map[job.Hash]*buffered{}}
 	e.demand.widths = map[int]int{}
-	var err error
-	if e.env, err = baseEnv(cfg.Dir); err != nil {
-		return nil, err
-	}
-	if err := removeTree(e.workRoot()); err != nil {
-		return nil, fmt.Errorf("clearing what earlier tasks left: %w", err)
-	}
-	if err := os.MkdirAll(e.workRoot(), 0o700); err != nil {
+	if err := e.prepareMachine(); err != nil {
 		return nil, err
 	}
 	undelivered, err := e.loadJournal()
@@ -118,7 +112,21 @@ func Start(cfg Config) (*Executor, error) {
 	return e, nil
 }
 
-func (e *Executor) workRoot() string { return filepath.Join(e.cfg.Dir, "work") }
+// prepareMachine settles where tasks run, and what they inherit.
+func (e *Executor) prepareMachine() (err error) {
+	if e.cfg.Pool != nil {
+		e.workRoot = e.cfg.Pool.WorkDir()
+		return nil
+	}
+	if e.env, err = baseEnv(e.cfg.Dir); err != nil {
+		return err
+	}
+	e.workRoot = filepath.Join(e.cfg.Dir, "work")
+	if err := removeTree(e.workRoot); err != nil {
+		return fmt.Errorf("clearing what earlier tasks left: %w", err)
+	}
+	return os.MkdirAll(e.workRoot, 0o700)
+}
 
 // Close stops the running tasks, and journals the results that are not delivered.
 func (e *Executor) Close() {

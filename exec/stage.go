@@ -34,7 +34,7 @@ type sandbox struct {
 
 // stage makes an attempt's directory, with its own copy of each input.
 func (e *Executor) stage(ctx context.Context, a *attempt, task job.Task) (*sandbox, error) {
-	root := filepath.Join(e.workRoot(), strconv.FormatUint(uint64(a.ID), 10))
+	root := filepath.Join(e.workRoot, strconv.FormatUint(uint64(a.ID), 10))
 	box := &sandbox{root: root, dir: filepath.Join(root, task.WorkDir), made: root, staged: time.Now().Add(-time.Second).Truncate(time.Second)}
 	if err := e.fetchInputs(ctx, a, box); err != nil {
 		return box, err
