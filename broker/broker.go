@@ -30,6 +30,8 @@ type Broker struct {
 	Rows    *rows.Library
 	Gossip  *gossip.Gossip
 	Clock   *clock.Clock
+
+	causes memo[causeTally]
 }
 
 // handler answers a request. It may take long, and need not look at the response.

@@ -14,11 +14,13 @@ import (
 // pageItems bounds one stretch of a listing, and so how long it holds up commits.
 const pageItems = 1000
 
-// withJob lets read look at the job that a request names.
+// withJob lets read look at the job that a request names. From then on, "last"
+// means that job to the request.
 func (b *Broker) withJob(r *http.Request, read func(*ledger.Ledger, *ledger.Job) error) (err error) {
 	b.Replica.View(func(l *ledger.Ledger) {
 		var j *ledger.Job
 		if j, err = findJob(l, r.PathValue("job")); err == nil {
+			r.SetPathValue("job", strconv.FormatUint(uint64(j.ID), 10))
 			err = read(l, j)
 		}
 	})
@@ -46,10 +48,24 @@ func findJob(l *ledger.Ledger, name string) (*ledger.Job, error) {
 	return nil, fail(api.NotFound, `there is no job %d; "sinope jobs" lists them`, id)
 }
 
-// checkTask refuses a number that is none of the job's tasks.
-func checkTask(j *ledger.Job, task int) error {
+// cancelReason is what the attempts of a task that a user cancels are told.
+const cancelReason = "cancelled"
+
+// checkKept refuses a job whose tasks are no longer known.
+func checkKept(j *ledger.Job) error {
 	if j.Collected {
 		return fail(api.NotFound, "the retention has left only the summary of job %d", j.ID)
+	}
+	return nil
+}
+
+// checkTask refuses a number that is none of the job's tasks.
+func checkTask(j *ledger.Job, task int) error {
+	if err := checkKept(j); err != nil {
+		return err
+	}
+	if j.Total == 0 {
+		return fail(api.NotFound, "job %d has no tasks yet", j.ID)
 	}
 	if task < 1 || task > j.Total {
 		return fail(api.NotFound, "job %d has no task %d; its tasks are 1 to %d", j.ID, task, j.Total)
@@ -127,7 +143,7 @@ func (b *Broker) cancel(r *http.Request) (*reply, error) {
 		return nil, err
 	}
 	return b.act(r, which.Task, func(id ledger.JobID) ledger.Command {
-		return ledger.Command{Cancel: &ledger.Cancel{Job: id, Task: which.Task, Reason: "cancelled"}}
+		return ledger.Command{Cancel: &ledger.Cancel{Job: id, Task: which.Task, Reason: cancelReason}}
 	})
 }
 
@@ -136,7 +152,7 @@ func (b *Broker) retry(r *http.Request) (*reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := b.withJob(r, func(_ *ledger.Ledger, j *ledger.Job) error { return checkTask(j, 1) }); err != nil {
+	if err := b.withJob(r, func(_ *ledger.Ledger, j *ledger.Job) error { return checkKept(j) }); err != nil {
 		return nil, err
 	}
 	return b.act(r, which.Task, func(id ledger.JobID) ledger.Command {

@@ -101,13 +101,22 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	defer answer.body.Close()
 	maps.Copy(w.Header(), answer.header)
-	w.Header().Set("X-Content-Type-Options", "nosniff")
+	keepInert(w.Header())
 	if answer.size >= 0 {
 		w.Header().Set("Content-Length", strconv.FormatInt(answer.size, 10))
 	}
 	w.WriteHeader(answer.status)
 	if _, err := io.Copy(w, answer.body); err != nil {
 		panic(http.ErrAbortHandler) // so that a part is not taken for the whole
+	}
+}
+
+// keepInert stops a browser from running or rendering what tasks have written.
+func keepInert(header http.Header) {
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Content-Security-Policy", "sandbox; default-src 'none'")
+	if header.Get("Content-Type") == octets {
+		header.Set("Content-Disposition", "attachment")
 	}
 }
 
@@ -172,6 +181,7 @@ func writeError(w http.ResponseWriter, err error) {
 		status = other.status
 	}
 	w.Header().Set("Content-Type", "application/json")
+	keepInert(w.Header())
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(body) // the client has gone
 }

@@ -2,7 +2,6 @@ package broker
 
 import (
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/sinope-grid/sinope/broker/client"
@@ -38,7 +37,6 @@ func (b *Broker) results(r *http.Request) (*reply, error) {
 		changed := b.Replica.Changed()
 		ready := false
 		err := b.withJob(r, func(l *ledger.Ledger, j *ledger.Job) error {
-			r.SetPathValue("job", strconv.Itoa(int(j.ID))) // "last" must not move on
 			answer.Next = list.scan(l, j, answer.Next, all)
 			answer.More = answer.Next < j.Records()
 			if ready = len(list.tasks) > 0 || answer.More || j.Finished != 0 || !time.Now().Before(limit); ready {

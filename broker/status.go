@@ -27,7 +27,7 @@ func describeJob(l *ledger.Ledger, j *ledger.Job, now job.Time) client.Status {
 	if j.Finished == 0 {
 		s.ETA = eta(l, j, now)
 		if warning := misfit(l, j); warning != "" {
-			s.Warnings = []string{warning}
+			s.Misfit, s.Warnings = warning, []string{warning}
 		}
 	}
 	return s

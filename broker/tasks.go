@@ -61,13 +61,11 @@ func (list *listing) addRecord(l *ledger.Ledger, j *ledger.Job, r *ledger.Record
 		Round: int(r.Round), PlannedNode: nodeName(l, r.PlannedNode), PlannedStart: r.PlannedStart,
 		Stdout: last.Stdout, Stderr: last.Stderr,
 	}
-	for i, o := range r.Past {
+	for _, o := range r.Past {
 		a := client.Attempt{
 			Node: nodeName(l, o.Node), Started: o.Started, Finished: o.Finished, Reason: o.Reason,
-			Staging: o.Staging, CPUTime: o.CPUTime, PeakMem: o.PeakMem,
-		}
-		if !o.Lost && o.ExitCode >= 0 {
-			a.ExitCode = &r.Past[i].ExitCode
+			Staging: o.Staging, CPUTime: o.CPUTime, PeakMem: o.PeakMem, ExitCode: exitCode(&o),
+			Transfer: o.Transfer, Suspended: o.Suspended, Host: o.Host, StdoutSize: o.Stdout.Size, StderrSize: o.Stderr.Size,
 		}
 		t.History = append(t.History, a)
 		t.Node, t.Started, t.Finished, t.ExitCode, t.Reason = a.Node, a.Started, a.Finished, a.ExitCode, a.Reason
@@ -81,6 +79,14 @@ func (list *listing) addRecord(l *ledger.Ledger, j *ledger.Job, r *ledger.Record
 		}
 	}
 	list.tasks = append(list.tasks, t)
+}
+
+// exitCode is nil for an attempt whose process was not seen to end.
+func exitCode(o *ledger.Outcome) *int {
+	if o.Lost || o.ExitCode < 0 {
+		return nil
+	}
+	return new(o.ExitCode)
 }
 
 func nodeName(l *ledger.Ledger, id string) string {
@@ -117,6 +123,10 @@ func (b *Broker) tasks(r *http.Request) (*reply, error) {
 	if err != nil {
 		return nil, err
 	}
+	limit, err := number(r, "limit")
+	if err != nil {
+		return nil, err
+	}
 	only := client.State(r.URL.Query().Get("state"))
 	wanted := slices.Index(states(), only)
 	if only != "" && wanted < 0 {
@@ -124,11 +134,11 @@ func (b *Broker) tasks(r *http.Request) (*reply, error) {
 	}
 	list, next := newListing(), 0
 	err = b.withJob(r, func(l *ledger.Ledger, j *ledger.Job) error {
-		if err := checkTask(j, 1); err != nil {
+		if err := checkKept(j); err != nil {
 			return err
 		}
 		for task := max(from, 1); task <= j.Total && next == 0; task++ {
-			if list.full() || task-from > 1<<20 {
+			if list.full() || limit > 0 && len(list.tasks) == limit || task-from > 1<<20 {
 				next = task
 			} else if only == "" || j.State(task) == ledger.State(wanted) {
 				list.add(l, j, task)

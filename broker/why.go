@@ -10,8 +10,4 @@ func (b *Broker) whyJob(r *http.Request) (*reply, error) { return noRoute(r) }
 
 func (b *Broker) whyTask(r *http.Request) (*reply, error) { return noRoute(r) }
 
-func (b *Broker) failures(r *http.Request) (*reply, error) { return noRoute(r) }
-
-func (b *Broker) history(r *http.Request) (*reply, error) { return noRoute(r) }
-
 func (b *Broker) round(r *http.Request) (*reply, error) { return noRoute(r) }

@@ -49,6 +49,14 @@ func (c *Client) Tasks(ctx context.Context, id int, state State) iter.Seq2[Task,
 	return listOfJob[Task](ctx, c, id, "/tasks", query)
 }
 
+// TasksFrom is one stretch of Tasks: up to limit of them, from a number on. Next
+// is where the following stretch begins, or 0 at the end.
+func (c *Client) TasksFrom(ctx context.Context, id int, state State, from, limit int) (tasks []Task, next int, err error) {
+	query := url.Values{"state": {string(state)}, "from": {strconv.Itoa(from)}, "limit": {strconv.Itoa(limit)}}
+	stretch, err := ask[api.List[Task]](ctx, c, get(jobPath(id)+"/tasks?"+query.Encode()))
+	return stretch.Items, stretch.Next, err
+}
+
 func listOfJob[T any](ctx context.Context, c *Client, id int, what string, query url.Values) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		id, err := c.resolve(ctx, id)

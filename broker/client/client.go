@@ -103,6 +103,9 @@ func (c *Client) WithPatience(giveUp time.Duration, notify func(error)) *Client 
 	}
 }
 
+// ReadOnly reports whether the client has a view token, with which the grid refuses to act.
+func (c *Client) ReadOnly() bool { return c.token.Role != trust.RoleFull }
+
 // Close drops the connections that no call is using.
 func (c *Client) Close() { c.transport.CloseIdleConnections() }
 

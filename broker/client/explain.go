@@ -89,10 +89,11 @@ type Record struct {
 	Estimate job.Duration `json:"estimate_s"`
 	PeakMem  job.Size     `json:"peak_mem"`
 
-	// Ready is when the wait for this attempt began.
-	Ready    job.Time `json:"ready"`
-	Started  job.Time `json:"started"`
-	Finished job.Time `json:"finished"`
+	// Submitted is the job's time, and Ready when the wait for this attempt began.
+	Submitted job.Time `json:"submitted"`
+	Ready     job.Time `json:"ready"`
+	Started   job.Time `json:"started"`
+	Finished  job.Time `json:"finished"`
 
 	// Queue is the time from Ready until its node began on its inputs.
 	Queue job.Duration `json:"queue_s"`

@@ -29,6 +29,8 @@ type LogOptions struct {
 	Follow bool
 	// Offset is the number of bytes to leave out at the start of each task's output.
 	Offset int64
+	// Attempt chooses an attempt of a single task, from 1, in place of the latest.
+	Attempt int
 }
 
 // Logs writes what the running or latest attempt of a task has printed. If task
@@ -67,7 +69,7 @@ func (c *Client) tail(ctx context.Context, w io.Writer, id, task int, opts LogOp
 	if opts.Stderr {
 		stream = "stderr"
 	}
-	log := logReader{w: w, offset: opts.Offset}
+	log := logReader{w: w, offset: opts.Offset, attempt: opts.Attempt}
 	for {
 		from := log.offset
 		err := c.try(ctx, func(addr string) error {

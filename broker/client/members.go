@@ -68,7 +68,7 @@ type Node struct {
 	Outages int `json:"outages"`
 	// FailureToRepair is the rate at which it is lost, over that at which it returns.
 	FailureToRepair float64 `json:"failure_to_repair"`
-	// Performability is the part of its full output, from 0 to 1, that it gives in the long run.
+	// Performability is the speed that it delivers in the long run, after its outages and failures.
 	Performability float64 `json:"performability"`
 	OS             string  `json:"os"`
 	Arch           string  `json:"arch"`

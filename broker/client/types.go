@@ -81,6 +81,9 @@ type Status struct {
 	Fetched bool `json:"fetched"`
 	// Collected says that the retention has left only this summary.
 	Collected bool `json:"collected"`
+	// Misfit says why no node of the grid can take the job's tasks, or some of them.
+	// It is the first of Warnings too.
+	Misfit string `json:"misfit,omitempty"`
 	// Warnings say in plain words what may keep the job from finishing.
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -102,6 +105,9 @@ type Attempt struct {
 	Suspended job.Duration `json:"suspended_s"`
 	// Host is the machine that ran it, if its node is a pool.
 	Host string `json:"host,omitempty"`
+	// StdoutSize and StderrSize count the bytes that are stored of what it printed.
+	StdoutSize int64 `json:"stdout_size"`
+	StderrSize int64 `json:"stderr_size"`
 }
 
 // Task describes one task of a job. Node, ExitCode, Reason, Started and

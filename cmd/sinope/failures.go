@@ -2,10 +2,8 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,83 +12,59 @@ import (
 
 // The bounds of a report on failures.
 const (
-	failuresRead = 20_000
-	causesShown  = 8
-	tasksNamed   = 5
-	tailBytes    = 2048
-	tailLines    = 5
+	causesShown = 8
+	tailBytes   = 2048
+	tailLines   = 5
 )
 
-// cause is the failed tasks whose reasons differ only in names and figures.
-type cause struct {
-	count int
-	first []client.Task
-}
-
-func causesOf(ctx context.Context, c *client.Client, id int) ([]*cause, error) {
-	particulars := regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\S*[\d/]\S*`)
-	var causes []*cause
-	byKey := map[string]*cause{}
-	read := 0
-	for task, err := range c.Tasks(ctx, id, client.Failed) {
-		if err != nil {
-			return nil, err
-		}
-		key := exitCodeText(task.ExitCode) + " " + particulars.ReplaceAllString(task.Reason, "")
-		if byKey[key] == nil {
-			byKey[key] = &cause{}
-			causes = append(causes, byKey[key])
-		}
-		group := byKey[key]
-		if group.count++; len(group.first) < tasksNamed {
-			group.first = append(group.first, task)
-		}
-		if read++; read == failuresRead {
-			break
+// allFailures asks until the grid has read every failure.
+func allFailures(ctx context.Context, c *client.Client, id int) (client.Failures, error) {
+	for {
+		if failures, err := c.Failures(ctx, id); err != nil || failures.Unread == 0 {
+			return failures, err
 		}
 	}
-	slices.SortStableFunc(causes, func(a, b *cause) int { return cmp.Compare(b.count, a.count) })
-	return causes, nil
 }
 
 // describeFailures groups a job's failed tasks by cause. With tails, it adds
 // the end of one task's stderr to each group.
-func describeFailures(ctx context.Context, c *client.Client, status client.Status, tails bool) (string, error) {
-	if status.Tasks.Failed == 0 || status.Collected {
-		return "", nil
-	}
-	causes, err := causesOf(ctx, c, status.ID)
+func describeFailures(ctx context.Context, c *client.Client, status client.Status, failures client.Failures, tails bool, room int) string {
 	var text strings.Builder
-	untold := status.Tasks.Failed
-	for _, group := range causes[:min(len(causes), causesShown)] {
-		untold -= group.count
-		example := group.first[0]
-		fmt.Fprintf(&text, "\n%s failed: %s\n  %s\n", counted(group.count, "task"), printable(example.Reason), group.names())
-		if strings.HasPrefix(example.Reason, "command not found: ") && len(status.Command) == 1 && strings.ContainsAny(status.Command[0], " |;<>") {
-			text.WriteString("  The whole command was taken for a program's name. To run it as a line of shell, add --shell.\n")
+	untold := failures.Failed
+	for _, cause := range failures.Causes[:min(len(failures.Causes), causesShown)] {
+		untold -= cause.Count
+		text.WriteString("\n" + wrapped(counted(cause.Count, "task")+" failed: ", cause.Reason, room) + "  " + taskNames(cause) + "\n")
+		if strings.HasPrefix(cause.Reason, "command not found: ") && len(status.Command) == 1 && strings.ContainsAny(status.Command[0], " |;<>") {
+			text.WriteString(wrapped("  ", "The whole command was taken for a program's name. To run it as a line of shell, add --shell.", room))
 		}
-		if tails && example.Stderr.Size > 0 {
-			text.WriteString(stderrTail(ctx, c, example))
+		if i := slices.IndexFunc(cause.Tasks, func(t client.Task) bool { return t.Stderr.Size > 0 }); tails && i >= 0 {
+			text.WriteString(stderrTail(ctx, c, cause.Tasks[i]))
 		}
 	}
-	if untold > 0 && err == nil {
-		fmt.Fprintf(&text, "\n%s more failed.\n", withCommas(untold))
+	if untold > 0 && len(failures.Causes) > 0 {
+		fmt.Fprintf(&text, "\n%s more failed; 'sinope tasks %d --state failed' lists them.\n", withCommas(untold), status.ID)
 	}
-	return text.String(), err
+	return text.String()
 }
 
-func (g *cause) names() string {
-	names := make([]string, len(g.first))
-	for i, task := range g.first {
+func taskNames(cause client.Cause) string {
+	names := make([]string, len(cause.Tasks))
+	for i, task := range cause.Tasks {
 		names[i] = taskName(task)
 		if len(task.Values) > 0 {
 			names[i] += " (" + shortened(printable(task.Values[0]), 40) + ")"
 		}
 	}
-	for len(names) > 1 && textWidth(strings.Join(names, ", ")) > 60 {
+	return someOf(names, cause.Count, 60)
+}
+
+// someOf lists as many names as fit room, and says how many more of total there are.
+func someOf(names []string, total, room int) string {
+	names = names[:min(len(names), room)]
+	for len(names) > 1 && textWidth(strings.Join(names, ", ")) > room {
 		names = names[:len(names)-1]
 	}
-	if more := g.count - len(names); more > 0 {
+	if more := total - len(names); more > 0 {
 		return fmt.Sprintf("%s and %s more", strings.Join(names, ", "), withCommas(more))
 	}
 	return strings.Join(names, ", ")

@@ -1,5 +1,69 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"errors"
+	"iter"
 
-func newHistoryCommand() *cobra.Command { return &cobra.Command{Use: "history", Hidden: true} }
+	"github.com/spf13/cobra"
+
+	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/internal/export"
+)
+
+func newHistoryCommand() *cobra.Command {
+	format, asJSON := export.CSV, false
+	cmd := &cobra.Command{
+		Use:   "history [JOB]",
+		Short: "Export every attempt, with where its time went",
+		Long: `Export the attempts that have ended, of one job or of all that the grid keeps.
+Each has its node, OS, architecture and peak memory, and its time split into
+queue, transfer, run, CPU, restart and Sinope's own overhead.`,
+		Example: `  sinope history > attempts.csv
+  sinope history last --format jsonl | jq .peak_mem
+  sinope history --format swf > grid.swf`,
+		Args: argCount(0, 1),
+	}
+	cmd.Flags().Var(parsed(&format, export.ParseFormat), "format", "write `FORMAT`: csv (default), jsonl or swf")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "the same as --format jsonl")
+	return targetCommand(cmd, func(c *client.Client, t target) error {
+		if asJSON && cmd.Flags().Changed("format") && format != export.JSONL {
+			return badInputf("--json: it means --format jsonl; give one or the other")
+		} else if asJSON {
+			format = export.JSONL
+		}
+		// These come first, so that a wrong job or grid gets no heading.
+		var jobs []int
+		for status, err := range jobsNamed(cmd.Context(), c, t.job) {
+			if err != nil {
+				return err
+			} else if !status.Collected || t.job != 0 {
+				jobs = append(jobs, status.ID)
+			}
+		}
+		return export.Write(cmd.OutOrStdout(), format, historyOf(cmd.Context(), c, jobs))
+	})
+}
+
+// jobsNamed yields one job, or all if id is 0.
+func jobsNamed(ctx context.Context, c *client.Client, id int) iter.Seq2[client.Status, error] {
+	if id == 0 {
+		return c.Jobs(ctx)
+	}
+	return func(yield func(client.Status, error) bool) { yield(c.Status(ctx, id)) }
+}
+
+func historyOf(ctx context.Context, c *client.Client, jobs []int) iter.Seq2[client.Record, error] {
+	return func(yield func(client.Record, error) bool) {
+		for _, id := range jobs {
+			for record, err := range c.History(ctx, id) {
+				if len(jobs) > 1 && errors.Is(err, client.ErrNotFound) {
+					break // forgotten meanwhile
+				}
+				if !yield(record, err) || err != nil {
+					return
+				}
+			}
+		}
+	}
+}

@@ -2,6 +2,9 @@ package main
 
 import (
 	"cmp"
+	"context"
+	"fmt"
+	"io"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -10,22 +13,57 @@ import (
 )
 
 func newJobsCommand() *cobra.Command {
+	var v viewer
 	list := listing[client.Status]{empty: "There are no jobs; start one with 'sinope submit'.", columns: []column[client.Status]{
 		{"JOB", numberColumn, func(s client.Status) string { return strconv.Itoa(s.ID) }},
-		{"STATE", plainColumn, func(s client.Status) string { return string(s.State) }},
-		{"DONE", numberColumn, func(s client.Status) string { return strconv.Itoa(s.Tasks.Done) + "/" + strconv.Itoa(s.Tasks.Total) }},
+		{"STATE", plainColumn, jobStateText},
+		{"DONE", numberColumn, doneText},
 		{"FAILED", numberColumn, func(s client.Status) string { return strconv.Itoa(s.Tasks.Failed) }},
 		{"SUBMITTED", plainColumn, func(s client.Status) string { return briefTime(s.Submitted) }},
+		{"ETA", spareColumn, func(s client.Status) string { return briefTime(s.ETA) }},
 		{"USER", looseColumn, func(s client.Status) string { return s.User }},
 		{"NAME", looseColumn, func(s client.Status) string { return cmp.Or(s.Name, commandText(s)) }},
 	}}
 	cmd := &cobra.Command{
 		Use:   "jobs",
 		Short: "List the grid's jobs",
+		Long:  "List the grid's jobs. A + after DONE marks one that is open for more tasks, and\na percentage one that works through a range.",
 		Example: `  sinope jobs
+  sinope jobs --watch
   sinope jobs --json | jq 'select(.state == "failed").id'`,
 		Args: argCount(0, 0),
 	}
-	addJSONFlag(cmd, &list.asJSON)
-	return gridCommand(cmd, func(c *client.Client) error { return list.print(cmd, c.Jobs(cmd.Context())) })
+	v.add(cmd, "Ctrl-C")
+	return gridCommand(cmd, func(c *client.Client) error {
+		list.asJSON = v.asJSON
+		return v.show(cmd, c, func(ctx context.Context, c *client.Client, w io.Writer, room int) (bool, error) {
+			messages := cmd.ErrOrStderr()
+			if v.watch {
+				messages = w
+			}
+			return false, list.write(w, messages, room, c.Jobs(ctx))
+		})
+	})
+}
+
+func jobStateText(s client.Status) string {
+	if s.Suspended {
+		return "suspended"
+	}
+	return string(s.State)
+}
+
+func doneText(s client.Status) string {
+	switch {
+	case s.Range != nil:
+		return percentOf(s.Range)
+	case s.Open:
+		return fmt.Sprintf("%d/%d+", s.Tasks.Done, s.Tasks.Total)
+	}
+	return fmt.Sprintf("%d/%d", s.Tasks.Done, s.Tasks.Total)
+}
+
+// percentOf rounds down, so that 100% means all.
+func percentOf(r *client.Range) string {
+	return fmt.Sprintf("%d%%", int(100*float64(r.Finished)/float64(max(r.Total, 1))))
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"github.com/sinope-grid/sinope/broker/client"
@@ -20,11 +22,28 @@ func newLogsCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&opts.Stderr, "stderr", false, "print stderr in place of stdout")
 	cmd.Flags().BoolVarP(&opts.Follow, "follow", "f", false, "go on until the task or job has finished")
+	cmd.Flags().IntVar(&opts.Attempt, "attempt", 0, "print attempt `N` of a task, from 1, and not its latest")
 	wait.add(cmd.Flags())
 	return targetCommand(cmd, func(c *client.Client, t target) error {
+		if cmd.Flags().Changed("attempt") {
+			if err := checkAttempt(cmd.Context(), c, t, opts.Attempt); err != nil {
+				return err
+			}
+		}
 		if opts.Follow {
 			c = wait.apply(c, newProgress(cmd.ErrOrStderr()))
 		}
 		return c.Logs(cmd.Context(), cmd.OutOrStdout(), t.job, t.task, opts)
 	})
+}
+
+func checkAttempt(ctx context.Context, c *client.Client, t target, attempt int) error {
+	if t.task == 0 {
+		return badInputf("--attempt: it applies to one task; name it as JOB.TASK")
+	}
+	task, err := c.Task(ctx, t.job, t.task)
+	if err == nil && (attempt < 1 || attempt > task.Attempts) {
+		return badInputf("--attempt: task %s has had %s; give a number from 1 to that", taskName(task), counted(task.Attempts, "attempt"))
+	}
+	return err
 }

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"context"
 	"fmt"
-	"strconv"
+	"io"
+	"math"
 
 	"github.com/spf13/cobra"
 
@@ -10,49 +12,110 @@ import (
 )
 
 func newNodesCommand() *cobra.Command {
+	var v viewer
+	cmd := &cobra.Command{
+		Use:   "nodes",
+		Short: "List the grid's nodes",
+		Long: `List the grid's nodes. --json has addresses, labels and more.
+
+  BUSY     running tasks over slots
+  SPEED    of one core, as learned from tasks; the reference machine has 1
+  SUCCESS  the success rate: high from 90%, good 80, medium 70, low 60, or poor
+  F/R      the failure-to-repair ratio: time lost over time live
+  PERF     performability: the speed that is left after outages and failures`,
+		Example: `  sinope nodes
+  sinope nodes --watch
+  sinope nodes --addr alpha --token-file token --json`,
+		Args: argCount(0, 0),
+	}
+	v.add(cmd, "Ctrl-C")
+	return gridCommand(cmd, func(c *client.Client) error {
+		return v.show(cmd, c, func(ctx context.Context, c *client.Client, w io.Writer, room int) (bool, error) {
+			nodes, err := c.Nodes(ctx)
+			if err != nil {
+				return false, err
+			}
+			grid, err := c.Grid(ctx)
+			if err != nil {
+				return false, err
+			} else if v.asJSON {
+				return false, printNodesJSON(w, nodes, grid)
+			}
+			return false, printNodes(w, room, nodes, grid)
+		})
+	})
+}
+
+func printNodes(w io.Writer, room int, nodes []client.Node, grid client.Grid) error {
 	list := listing[client.Node]{empty: "No node has joined yet.", columns: []column[client.Node]{
 		{"NAME", looseColumn, func(n client.Node) string { return n.Name }},
 		{"SITE", looseColumn, func(n client.Node) string { return n.Site }},
 		{"STATE", plainColumn, func(n client.Node) string { return string(n.State) }},
 		{"VOTE", plainColumn, voteText},
 		{"BUSY", numberColumn, func(n client.Node) string { return fmt.Sprintf("%d/%d", n.Running, n.CPUs) }},
-		{"LOAD", numberColumn, func(n client.Node) string { return fmt.Sprintf("%.0f%%", 100*n.Load) }},
-		{"MEMORY", numberColumn, func(n client.Node) string { return n.Mem.String() }},
-		{"SPEED", numberColumn, func(n client.Node) string { return fmt.Sprintf("%.2f", n.Speed) }},
-		{"DONE", numberColumn, func(n client.Node) string { return strconv.Itoa(n.Done) }},
-		{"FAILED", numberColumn, func(n client.Node) string { return strconv.Itoa(n.Failed) }},
+		{"LOAD", spareColumn, func(n client.Node) string { return fmt.Sprintf("%.0f%%", 100*n.Load) }},
+		{"MEM", spareColumn, func(n client.Node) string { return n.Mem.String() }},
+		{"SPEED", numberColumn, func(n client.Node) string { return ratioText(n.LearnedSpeed) }},
+		{"SUCCESS", plainColumn, func(n client.Node) string {
+			return fmt.Sprintf("%3.0f%% %s", math.Round(100*n.Reliability), n.ReliabilityLevel)
+		}},
+		{"F/R", numberColumn, func(n client.Node) string { return ratioText(n.FailureToRepair) }},
+		{"PERF", numberColumn, func(n client.Node) string { return ratioText(n.Performability) }},
+		{"DONE", spareColumn, func(n client.Node) string { return withCommas(n.Done) }},
+		{"FAILED", spareColumn, func(n client.Node) string { return withCommas(n.Failed) }},
 	}}
-	cmd := &cobra.Command{
-		Use:   "nodes",
-		Short: "List the grid's nodes",
-		Long:  "List the grid's nodes. BUSY is running tasks over slots. --json has addresses,\nlabels and more.",
-		Example: `  sinope nodes
-  sinope nodes --addr alpha --token-file token --json`,
-		Args: argCount(0, 0),
-	}
-	addJSONFlag(cmd, &list.asJSON)
-	return gridCommand(cmd, func(c *client.Client) error {
-		nodes, err := c.Nodes(cmd.Context())
-		if err != nil {
-			return err
-		}
-		grid, err := c.Grid(cmd.Context())
-		if err != nil {
-			return err
-		}
-		if list.asJSON {
-			return printNodesJSON(cmd, nodes, grid)
-		}
-		if err = list.print(cmd, each(nodes, nil)); err == nil {
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "\nThe grid can lose %s or %s now, with %d of %s live.\n",
-				counted(grid.CanLoseNodes, "node"), counted(grid.CanLoseSites, "site"), grid.LiveVoters, counted(grid.Voters, "voter"))
-		}
+	if err := list.write(w, w, room, each(nodes, nil)); err != nil {
 		return err
-	})
+	}
+	_, err := io.WriteString(w, "\n"+nodeNotes(nodes, room)+wrapped("", fmt.Sprintf("The grid can lose %s or %s now, with %d of %s live.",
+		counted(grid.CanLoseNodes, "node"), counted(grid.CanLoseSites, "site"), grid.LiveVoters, counted(grid.Voters, "voter")), room))
+	return err
 }
 
-func printNodesJSON(cmd *cobra.Command, nodes []client.Node, grid client.Grid) error {
-	encoder := jsonEncoder(cmd.OutOrStdout())
+// ratioText keeps a figure to four characters, up to 9999.
+func ratioText(x float64) string {
+	if x >= 9.995 {
+		return fmt.Sprintf("%.0f", x)
+	}
+	return fmt.Sprintf("%.2f", x)
+}
+
+// nodeNotes says what is true of only some nodes, and so has no column.
+func nodeNotes(nodes []client.Node, room int) string {
+	var text string
+	note := func(label string, has func(client.Node) bool, detail func(client.Node) string) {
+		var names []string
+		for _, n := range nodes {
+			if has(n) {
+				names = append(names, printable(n.Name+detail(n)))
+			}
+		}
+		if len(names) > 0 {
+			text += wrapped(label, someOf(names, len(names), 2*room), room)
+		}
+	}
+	plain := func(client.Node) string { return "" }
+	note("GPUs: ", func(n client.Node) bool { return n.GPUs > 0 }, func(n client.Node) string { return fmt.Sprintf(" (%d)", n.GPUs) })
+	note("Pools: ", func(n client.Node) bool { return n.Pool != "" }, poolText)
+	note("Outbound only: ", func(n client.Node) bool { return n.OutboundOnly }, plain)
+	note("Yielding to their owners: ", func(n client.Node) bool { return n.Yielding }, plain)
+	for _, n := range nodes {
+		if n.Trouble != "" {
+			text += wrapped("Refusing: ", n.Name+" says: "+n.Trouble, room)
+		}
+	}
+	return text
+}
+
+func poolText(n client.Node) string {
+	if n.Unstarted > 0 && n.QueueWait > 0 {
+		return fmt.Sprintf(" (%s, queue wait %v)", n.Pool, n.QueueWait)
+	}
+	return " (" + n.Pool + ")"
+}
+
+func printNodesJSON(w io.Writer, nodes []client.Node, grid client.Grid) error {
+	encoder := jsonEncoder(w)
 	for _, n := range nodes {
 		err := encoder.Encode(struct {
 			client.Node

@@ -4,11 +4,15 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/sinope-grid/sinope/broker/client"
 	"github.com/sinope-grid/sinope/broker/job"
 )
+
+// figures matches a number, its unit, and the noun that it counts.
+var figures = regexp.MustCompile(`\S*\d\S*( more)?( slots?| tasks? (is|are))?`)
 
 // watcher returns a function that shows a job's progress, and says each of its
 // warnings once.
@@ -17,7 +21,7 @@ func watcher(screen *progress) func(client.Status) {
 	return func(status client.Status) {
 		for _, warning := range status.Warnings {
 			// Its figures may change from one look to the next.
-			gist := strings.Join(strings.FieldsFunc(warning, func(r rune) bool { return r >= '0' && r <= '9' }), "")
+			gist := figures.ReplaceAllString(warning, "")
 			if !said[gist] {
 				said[gist] = true
 				screen.say("sinope: warning: %s", warning)
@@ -100,12 +104,10 @@ func verdict(ctx context.Context, c *client.Client, screen *progress, status cli
 	case status.State == client.Done:
 		return nil
 	}
-	failures, err := describeFailures(ctx, c, status, tails)
-	if failures != "" {
-		screen.say("%s", strings.TrimSuffix(failures, "\n"))
-	}
-	if err != nil {
+	if failures, err := allFailures(ctx, c, status.ID); err != nil {
 		screen.say("sinope: the failures cannot be listed: %v", err)
+	} else if text := describeFailures(ctx, c, status, failures, tails, screen.room()); text != "" {
+		screen.say("%s", strings.TrimSuffix(text, "\n"))
 	}
 	if retry != "" && !status.Collected {
 		screen.say("\n%s", retry)

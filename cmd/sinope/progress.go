@@ -3,16 +3,18 @@ package main
 import (
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/broker/job"
 )
 
 const (
-	barWidth  = 24
+	barWidth  = 16
 	barPeriod = 100 * time.Millisecond
 	eraseLine = "\r\x1b[K"
 )
@@ -47,6 +49,14 @@ func (p *progress) say(format string, args ...any) {
 	fmt.Fprintln(p.stderr, printableLines(fmt.Sprintf(format, args...)))
 }
 
+// room is the width for messages. A log keeps each on one line, where it can be searched.
+func (p *progress) room() int {
+	if !p.terminal {
+		return math.MaxInt
+	}
+	return screenWidth(p.stderr)
+}
+
 func (p *progress) show(status client.Status) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -71,18 +81,37 @@ func (p *progress) erase() {
 
 func progressLine(status client.Status, now time.Time) string {
 	n := status.Tasks
-	finished := n.Done + n.Failed + n.Cancelled
-	filled := barWidth * finished / max(1, n.Total)
-	line := fmt.Sprintf("[%s%s] %s/%s", strings.Repeat("#", filled), strings.Repeat(".", barWidth-filled),
-		withCommas(finished), withCommas(n.Total))
-	if status.ETA != 0 {
-		line += fmt.Sprintf("  ETA %v", max(time.Second, status.ETA.Std().Sub(now).Round(time.Second)))
+	finished, total := n.Done+n.Failed+n.Cancelled, n.Total
+	if status.Range != nil {
+		finished, total = int(status.Range.Finished), int(status.Range.Total)
 	}
-	line += fmt.Sprintf("  %s running", withCommas(n.Running))
+	filled := int(barWidth * float64(finished) / float64(max(1, total)))
+	line := fmt.Sprintf("[%s%s] %s/%s", strings.Repeat("#", filled), strings.Repeat(".", barWidth-filled),
+		withCommas(finished), withCommas(total))
 	if n.Failed > 0 {
 		line += fmt.Sprintf("  %s failed", withCommas(n.Failed))
 	}
-	return line
+	if status.ETA != 0 {
+		line += "  ETA " + timeLeft(status, now)
+	}
+	switch {
+	case status.Suspended:
+		return line + "  suspended"
+	case status.Open && finished == total:
+		return line + "  open for more"
+	}
+	return line + fmt.Sprintf("  %s running", withCommas(n.Running))
+}
+
+// timeLeft writes a job's ETA as "2m (1m40s to 2m30s)".
+func timeLeft(status client.Status, now time.Time) string {
+	until := func(t job.Time) string {
+		return job.Duration(max(time.Second, t.Std().Sub(now).Round(time.Second))).String()
+	}
+	if earliest, latest := until(status.ETAEarliest), until(status.ETALatest); earliest != latest {
+		return fmt.Sprintf("%s (%s to %s)", until(status.ETA), earliest, latest)
+	}
+	return until(status.ETA)
 }
 
 // above returns a writer to w that moves the bar out of its way.

@@ -2,10 +2,13 @@ package main
 
 import (
 	"bufio"
+	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -14,48 +17,76 @@ import (
 )
 
 func newStatusCommand() *cobra.Command {
-	var asJSON bool
+	var v viewer
 	cmd := &cobra.Command{
 		Use:   "status JOB[.TASK]",
 		Short: "Say where a job or a task stands",
-		Example: `  sinope status last
+		Example: `  sinope status last --watch
   sinope status 7.12
   sinope status 7 --json | jq .tasks.done`,
 		Args: argCount(1, 1),
 	}
-	addJSONFlag(cmd, &asJSON)
+	v.add(cmd, "it has finished")
 	return targetCommand(cmd, func(c *client.Client, t target) error {
-		out := cmd.OutOrStdout()
 		if t.task != 0 {
-			task, err := c.Task(cmd.Context(), t.job, t.task)
-			if err != nil {
-				return err
-			} else if asJSON {
-				return jsonEncoder(out).Encode(task)
-			}
-			return printTask(out, task)
+			return v.show(cmd, c, taskView(t, v.asJSON))
 		}
-		status, err := c.Status(cmd.Context(), t.job)
-		if err != nil {
-			return err
-		} else if asJSON {
-			return jsonEncoder(out).Encode(status)
-		}
-		failures, err := describeFailures(cmd.Context(), c, status, false)
-		if err == nil {
-			_, err = io.WriteString(out, describeJob(status, screenWidth(out))+failures)
-		}
-		return err
+		return v.show(cmd, c, jobView(t.job, v.asJSON))
 	})
 }
 
+func taskView(t target, asJSON bool) view {
+	return func(ctx context.Context, c *client.Client, w io.Writer, room int) (bool, error) {
+		task, err := c.Task(ctx, t.job, t.task)
+		if err != nil {
+			return false, err
+		}
+		t.job = task.Job // "last" must not move on
+		if asJSON {
+			return task.State.Finished(), jsonEncoder(w).Encode(task)
+		}
+		return task.State.Finished(), printTask(w, room, task)
+	}
+}
+
+func jobView(id int, asJSON bool) view {
+	return func(ctx context.Context, c *client.Client, w io.Writer, room int) (bool, error) {
+		status, err := c.Status(ctx, id)
+		if err != nil {
+			return false, err
+		}
+		id = status.ID // "last" must not move on
+		if asJSON {
+			return status.State.Finished(), jsonEncoder(w).Encode(status)
+		}
+		var failures client.Failures
+		if status.Tasks.Failed > 0 {
+			failures, err = c.Failures(ctx, id)
+		}
+		if err == nil {
+			_, err = io.WriteString(w, describeJob(status, room)+describeFailures(ctx, c, status, failures, false, room))
+		}
+		return status.State.Finished(), err
+	}
+}
+
 // facts is a list of labelled lines. Those without a value are left out.
-type facts struct{ strings.Builder }
+type facts struct {
+	strings.Builder
+	room int
+}
+
+const labelWidth = 11
 
 func (f *facts) add(label, value string) {
 	if value != "" {
-		fmt.Fprintf(f, "%-10s %s\n", label, printable(value))
+		f.WriteString(wrapped(fmt.Sprintf("%-*s", labelWidth, label), value, f.room))
 	}
+}
+
+// addCut is add for a value that gets one line.
+func (f *facts) addCut(label, value string) {
+	f.add(label, shortened(printable(value), f.room-labelWidth))
 }
 
 func (f *facts) addTime(label string, t job.Time) {
@@ -65,20 +96,37 @@ func (f *facts) addTime(label string, t job.Time) {
 }
 
 func describeJob(s client.Status, room int) string {
-	var f facts
+	f := facts{room: room}
 	f.add("Job", strconv.Itoa(s.ID))
-	f.add("Name", s.Name)
-	f.add("State", string(s.State))
-	f.add("Tasks", withCommas(s.Tasks.Total)+": "+describeCounts(s.Tasks))
-	f.add("Command", shortened(printable(commandText(s)), room-11))
+	f.addCut("Name", s.Name)
+	f.add("State", jobStateText(s))
+	if s.Range != nil {
+		f.add("Range", fmt.Sprintf("%s of %s numbers (%s)", withCommas(int(s.Range.Finished)), withCommas(int(s.Range.Total)), percentOf(s.Range)))
+	}
+	f.add("Tasks", tasksText(s))
+	if s.Open {
+		f.add("Open", fmt.Sprintf("for more tasks, until 'sinope close %d'", s.ID))
+	}
+	f.add("After", numbersText("job", s.After))
+	f.addCut("Command", oneLine(s.Command))
+	for i, step := range s.Steps {
+		f.addCut(fmt.Sprintf("Step %d", i+1), strings.TrimPrefix(step.Name+": "+oneLine(step.Command), ": "))
+	}
 	f.add("Directory", s.Dir)
-	f.add("User", s.User)
-	f.add("Policy", string(s.Policy))
+	f.addCut("User", s.User)
+	if s.ChosenPolicy != "" {
+		f.add("Policy", fmt.Sprintf("%s, which chose %s: %s", s.Policy, s.ChosenPolicy, s.ChosenWhy))
+	} else {
+		f.add("Policy", string(s.Policy))
+	}
+	if s.Priority != 0 {
+		f.add("Priority", strconv.Itoa(s.Priority))
+	}
 	f.addTime("Submitted", s.Submitted)
 	if s.Finished != 0 {
 		f.add("Finished", fmt.Sprintf("%v, after %s", s.Finished, elapsed(s.Submitted, s.Finished)))
-	} else {
-		f.addTime("ETA", s.ETA)
+	} else if s.ETA != 0 {
+		f.add("ETA", briefTime(s.ETA)+", in "+timeLeft(s, time.Now()))
 	}
 	f.addTime("Deadline", s.Deadline)
 	if s.DeadlinesMissed > 0 {
@@ -93,16 +141,50 @@ func describeJob(s client.Status, room int) string {
 	return f.String()
 }
 
-// commandText is a job's command on one line, for reading and not for a shell.
-func commandText(s client.Status) string {
-	return strings.Join(strings.Fields(strings.Join(s.Command, " ")), " ")
+func tasksText(s client.Status) string {
+	switch {
+	case s.Tasks.Total == 0:
+		return "none"
+	case s.Range != nil:
+		return counted(s.Tasks.Total, "chunk") + ": " + describeCounts(s.Tasks)
+	}
+	return withCommas(s.Tasks.Total) + ": " + describeCounts(s.Tasks)
 }
 
-func printTask(w io.Writer, t client.Task) error {
-	var f facts
+// numbersText writes "job 3" or "jobs 3, 4".
+func numbersText(noun string, numbers []int) string {
+	names := make([]string, len(numbers))
+	for i, n := range numbers {
+		names[i] = strconv.Itoa(n)
+	}
+	switch len(names) {
+	case 0:
+		return ""
+	case 1:
+		return noun + " " + names[0]
+	}
+	return noun + "s " + someOf(names, len(names), 45)
+}
+
+// commandText is a job's command on one line, for reading and not for a shell.
+func commandText(s client.Status) string {
+	var steps []string
+	for _, step := range s.Steps {
+		steps = append(steps, cmp.Or(step.Name, oneLine(step.Command)))
+	}
+	return cmp.Or(oneLine(s.Command), strings.Join(steps, "; "))
+}
+
+func oneLine(words []string) string {
+	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
+}
+
+func printTask(w io.Writer, room int, t client.Task) error {
+	f := facts{room: room}
 	f.add("Task", taskName(t))
-	f.add("State", string(t.State))
+	f.add("State", taskStateText(t))
 	f.add("Values", shellLine(t.Values))
+	f.add("After", numbersText("task", t.After))
 	f.add("Node", t.Node)
 	f.add("Exit code", exitCodeText(t.ExitCode))
 	f.add("Reason", t.Reason)
@@ -112,12 +194,15 @@ func printTask(w io.Writer, t client.Task) error {
 	if t.Round != 0 {
 		f.add("Planned", fmt.Sprintf("by round %d, on %s at %s", t.Round, t.PlannedNode, briefTime(t.PlannedStart)))
 	}
+	if t.Expected != 0 {
+		f.add("Expected", t.Expected.String())
+	}
 	for _, file := range t.Outputs {
 		f.add("Output", fmt.Sprintf("%s (%v)", file.Path, job.Size(file.Content.Size)))
 	}
 	out := bufio.NewWriter(w)
 	fmt.Fprint(out, f.String())
-	attempts := table[client.Attempt]{out: out, room: screenWidth(w), columns: []column[client.Attempt]{
+	attempts := table[client.Attempt]{out: out, room: room, columns: []column[client.Attempt]{
 		{"NODE", looseColumn, func(a client.Attempt) string { return a.Node }},
 		{"STARTED", plainColumn, func(a client.Attempt) string { return briefTime(a.Started) }},
 		{"TOOK", numberColumn, func(a client.Attempt) string { return elapsed(a.Started, a.Finished) }},

@@ -3,9 +3,11 @@ package main
 import (
 	"bufio"
 	"cmp"
+	"fmt"
 	"io"
 	"iter"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -21,6 +23,8 @@ const (
 	columnGap  = "  "
 	// narrowest is what is left of a loose column at worst.
 	narrowest = 8
+	// roomy is what a loose column keeps before spare ones are left out.
+	roomy = 14
 )
 
 // column is one column of a table of T.
@@ -35,6 +39,7 @@ type columnKind int
 const (
 	plainColumn  columnKind = iota
 	numberColumn            // set to the right
+	spareColumn             // a number, which is left out when the table is too wide
 	looseColumn             // free text, which is cut when the table is too wide
 )
 
@@ -51,9 +56,14 @@ func addJSONFlag(cmd *cobra.Command, asJSON *bool) {
 }
 
 func (l *listing[T]) print(cmd *cobra.Command, items iter.Seq2[T, error]) error {
-	out := bufio.NewWriter(cmd.OutOrStdout())
+	return l.write(cmd.OutOrStdout(), cmd.ErrOrStderr(), screenWidth(cmd.OutOrStdout()), items)
+}
+
+// write tells messages if there is nothing to list.
+func (l *listing[T]) write(w, messages io.Writer, room int, items iter.Seq2[T, error]) error {
+	out := bufio.NewWriter(w)
 	encoder := jsonEncoder(out)
-	t := table[T]{out: out, columns: l.columns, room: screenWidth(cmd.OutOrStdout())}
+	t := table[T]{out: out, columns: l.columns, room: room}
 	var err error
 	for item, listErr := range items {
 		if err = listErr; err == nil && l.asJSON {
@@ -66,7 +76,7 @@ func (l *listing[T]) print(cmd *cobra.Command, items iter.Seq2[T, error]) error 
 		}
 	}
 	if t.flush(); t.widths == nil && err == nil && !l.asJSON {
-		cmd.PrintErrln(l.empty)
+		fmt.Fprintln(messages, l.empty)
 	}
 	return cmp.Or(err, out.Flush())
 }
@@ -116,6 +126,7 @@ func (t *table[T]) flush() {
 			titles[i] = c.title
 		}
 		t.held = append([][]string{titles}, t.held...)
+		t.dropSpares()
 	}
 	t.measure()
 	for _, cells := range t.held {
@@ -123,7 +134,7 @@ func (t *table[T]) flush() {
 		for i, cell := range cells {
 			cell = shortened(cell, t.widths[i])
 			padding := strings.Repeat(" ", t.widths[i]-textWidth(cell))
-			if t.columns[i].kind == numberColumn {
+			if kind := t.columns[i].kind; kind == numberColumn || kind == spareColumn {
 				cell, padding = padding, cell
 			}
 			line.WriteString(cell + padding + columnGap)
@@ -131,6 +142,29 @@ func (t *table[T]) flush() {
 		_, _ = t.out.WriteString(strings.TrimRight(line.String(), " ") + "\n")
 	}
 	t.held = t.held[:0]
+}
+
+// dropSpares leaves out spare columns, the last first, until the held rows fit.
+func (t *table[T]) dropSpares() {
+	widths, total := make([]int, len(t.columns)), -len(columnGap)
+	for i, c := range t.columns {
+		for _, cells := range t.held {
+			widths[i] = max(widths[i], textWidth(cells[i]))
+		}
+		if c.kind == looseColumn {
+			widths[i] = min(widths[i], roomy)
+		}
+		total += widths[i] + len(columnGap)
+	}
+	for i := len(widths) - 1; i >= 0 && total > t.room; i-- {
+		if t.columns[i].kind == spareColumn {
+			total -= widths[i] + len(columnGap)
+			t.columns = slices.Delete(slices.Clone(t.columns), i, i+1)
+			for row, cells := range t.held {
+				t.held[row] = slices.Delete(cells, i, i+1)
+			}
+		}
+	}
 }
 
 // measure widens the columns for the held rows, then narrows the widest loose

@@ -15,7 +15,7 @@ func newTasksCommand() *cobra.Command {
 	var state client.State
 	list := listing[client.Task]{empty: "There are no such tasks.", columns: []column[client.Task]{
 		{"TASK", plainColumn, taskName},
-		{"STATE", plainColumn, func(t client.Task) string { return string(t.State) }},
+		{"STATE", plainColumn, taskStateText},
 		{"NODE", looseColumn, func(t client.Task) string { return t.Node }},
 		{"ATTEMPTS", numberColumn, func(t client.Task) string { return strconv.Itoa(t.Attempts) }},
 		{"TIME", numberColumn, func(t client.Task) string { return elapsed(t.Started, t.Finished) }},
@@ -35,6 +35,13 @@ func newTasksCommand() *cobra.Command {
 	return targetCommand(cmd, func(c *client.Client, t target) error {
 		return list.print(cmd, c.Tasks(cmd.Context(), t.job, state))
 	})
+}
+
+func taskStateText(t client.Task) string {
+	if t.Suspended {
+		return "suspended"
+	}
+	return string(t.State)
 }
 
 func parseState(text string) (client.State, error) {

@@ -41,6 +41,27 @@ func printableLines(text string) string {
 	return strings.Join(lines, "\n")
 }
 
+// wrapped writes text after a label, in lines that fit room and hang below the
+// label's end. It breaks no word, so that a path can be copied.
+func wrapped(label, text string, room int) string {
+	var out strings.Builder
+	out.WriteString(label)
+	indent := textWidth(label)
+	at := indent
+	for i, word := range strings.Split(printable(text), " ") {
+		if i > 0 && at+1+textWidth(word) > room {
+			out.WriteString("\n" + strings.Repeat(" ", indent))
+			at = indent
+		} else if i > 0 {
+			out.WriteByte(' ')
+			at++
+		}
+		out.WriteString(word)
+		at += textWidth(word)
+	}
+	return out.String() + "\n"
+}
+
 // shellWord quotes a word if a shell would not take it as it is.
 func shellWord(word string) string {
 	special := func(r rune) bool {

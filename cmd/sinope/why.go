@@ -1,5 +1,44 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"io"
 
-func newWhyCommand() *cobra.Command { return &cobra.Command{Use: "why", Hidden: true} }
+	"github.com/spf13/cobra"
+
+	"github.com/sinope-grid/sinope/broker/client"
+)
+
+func newWhyCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "why JOB[.TASK]",
+		Short: "Say why a job or a task waits, or why it failed",
+		Example: `  sinope why last
+  sinope why 7.12
+  sinope why 7.12 --json | jq -r '.reasons[].code'`,
+		Args: argCount(1, 1),
+	}
+	addJSONFlag(cmd, &asJSON)
+	return targetCommand(cmd, func(c *client.Client, t target) error {
+		why, err := c.Why(cmd.Context(), t.job, t.task)
+		if err != nil {
+			return err
+		}
+		out := cmd.OutOrStdout()
+		if asJSON {
+			return jsonEncoder(out).Encode(why)
+		}
+		room := screenWidth(out)
+		text := wrapped("", why.Summary, room)
+		for _, reason := range why.Reasons {
+			text += wrapped("  - ", reason.Text, room)
+		}
+		if why.Task != 0 && why.State == client.Failed {
+			if task, err := c.Task(cmd.Context(), why.Job, why.Task); err == nil && task.Stderr.Size > 0 {
+				text += "\n" + stderrTail(cmd.Context(), c, task)
+			}
+		}
+		_, err = io.WriteString(out, text)
+		return err
+	})
+}

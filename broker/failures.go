@@ -1,0 +1,167 @@
+package broker
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/internal/ledger"
+)
+
+const (
+	// readingTime is how long one request reads failures that are new, and
+	// readingTurn how long it holds up commits at a stretch.
+	readingTime = 40 * time.Millisecond
+	readingTurn = 5 * time.Millisecond
+	// maxCauses bounds the causes that are told apart, and causesListed those in an answer.
+	maxCauses    = 1000
+	causesListed = 20
+	tasksListed  = 5
+)
+
+// particulars matches the names and figures by which the reasons of one cause
+// differ. It also matches a step's name, which is kept.
+var particulars = regexp.MustCompile(`^step [^:]*:|"(?:[^"\\]|\\.)*"|\S*[\d/]\S*|\S+\.\w\S*`)
+
+// causeTally groups the failed tasks of one job, as far as their records have been read.
+type causeTally struct {
+	// epoch is the job's. A retry changes it, and the tally starts again.
+	epoch uint64
+	// seen is how many records the job had at the last look, and unread holds
+	// the positions of the failures among them that have yet to be counted.
+	seen   int
+	unread []int
+	read   int
+	causes map[causeKey]*cause
+	// last spares the pattern a run of equal reasons.
+	last struct{ reason, gist string }
+}
+
+type causeKey struct {
+	exitCode int
+	gist     string
+}
+
+type cause struct {
+	count int
+	first []int // task numbers, in order
+}
+
+// readOn counts more of a job's failures, and reports whether any are left.
+func (t *causeTally) readOn(j *ledger.Job, reader *ledger.Reader, until time.Time) (more bool) {
+	if t.causes == nil || t.epoch != j.Epoch || j.Collected {
+		*t = causeTally{epoch: j.Epoch, causes: map[causeKey]*cause{}}
+	}
+	if len(t.unread) == 0 && t.read < j.Failed && !j.Collected {
+		t.unread, t.seen = j.FailedSince(t.seen), j.Records()
+	}
+	for len(t.unread) > 0 {
+		record := reader.At(j, t.unread[0])
+		t.count(&record)
+		if t.unread = t.unread[1:]; t.read%64 == 0 && time.Now().After(until) {
+			return true
+		}
+	}
+	t.unread = nil
+	return t.read < j.Failed && t.seen < j.Records()
+}
+
+func (t *causeTally) count(r *ledger.Record) {
+	t.read++
+	last := r.Last()
+	if last.Reason != t.last.reason {
+		t.last.reason, t.last.gist = last.Reason, gistOf(last.Reason)
+	}
+	key := causeKey{last.ExitCode, t.last.gist}
+	c := t.causes[key]
+	if c == nil {
+		if len(t.causes) == maxCauses {
+			return
+		}
+		c = &cause{}
+		t.causes[key] = c
+	}
+	c.count++
+	if i, _ := slices.BinarySearch(c.first, r.Task); i < tasksListed {
+		c.first = slices.Insert(c.first, i, r.Task)
+		c.first = c.first[:min(len(c.first), tasksListed)]
+	}
+}
+
+func gistOf(reason string) string {
+	return particulars.ReplaceAllStringFunc(reason, func(match string) string {
+		if strings.HasPrefix(match, "step ") {
+			return match
+		}
+		return ""
+	})
+}
+
+// commonest lists the causes that an answer names.
+func (t *causeTally) commonest() []*cause {
+	causes := slices.SortedFunc(maps.Values(t.causes), func(a, b *cause) int {
+		return cmp.Or(cmp.Compare(b.count, a.count), cmp.Compare(a.first[0], b.first[0]))
+	})
+	return causes[:min(len(causes), causesListed)]
+}
+
+// groupFailures reads on for a moment, and describes what has been read.
+func (b *Broker) groupFailures(r *http.Request) (answer client.Failures, err error) {
+	var id ledger.JobID
+	if err := b.withJob(r, func(_ *ledger.Ledger, j *ledger.Job) error { id = j.ID; return nil }); err != nil {
+		return answer, err
+	}
+	list, limit := newListing(), time.Now().Add(readingTime)
+	b.causes.with(id, func(tally *causeTally) {
+		for answer.Job == 0 && err == nil {
+			err = b.withJob(r, func(l *ledger.Ledger, j *ledger.Job) error {
+				if !tally.readOn(j, &list.reader, time.Now().Add(readingTurn)) || time.Now().After(limit) {
+					answer = tally.describe(l, j, list)
+				}
+				return nil
+			})
+		}
+	})
+	if err != nil {
+		return answer, err
+	}
+	clear(list.manifests) // what the examples left behind is not asked for
+	err = b.complete(r.Context(), list)
+	tasks := list.tasks
+	for i := range answer.Causes {
+		c := &answer.Causes[i]
+		n := min(c.Count, tasksListed)
+		c.Tasks, tasks = tasks[:n:n], tasks[n:]
+		c.Reason, c.ExitCode = c.Tasks[0].Reason, c.Tasks[0].ExitCode
+	}
+	return answer, err
+}
+
+// describe gives the counts, and adds the first tasks of each cause to list.
+func (t *causeTally) describe(l *ledger.Ledger, j *ledger.Job, list *listing) client.Failures {
+	answer := client.Failures{Job: int(j.ID), Failed: j.Failed, Causes: []client.Cause{}, Other: j.Failed}
+	if len(t.unread) > 0 || t.seen < j.Records() {
+		answer.Unread = j.Failed - t.read
+	}
+	answer.Other -= answer.Unread
+	for _, c := range t.commonest() {
+		answer.Causes, answer.Other = append(answer.Causes, client.Cause{Count: c.count}), answer.Other-c.count
+		for _, task := range c.first {
+			list.add(l, j, task)
+		}
+	}
+	return answer
+}
+
+func (b *Broker) failures(r *http.Request) (*reply, error) {
+	answer, err := b.groupFailures(r)
+	if err != nil {
+		return nil, err
+	}
+	return encode(r, answer)
+}

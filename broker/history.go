@@ -1,0 +1,118 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+
+	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/api"
+	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/rows"
+)
+
+// history lists the attempts that have ended, of one stretch of a job's tasks.
+func (b *Broker) history(r *http.Request) (*reply, error) {
+	from, err := number(r, "from")
+	if err != nil {
+		return nil, err
+	}
+	list := api.List[client.Record]{Items: []client.Record{}}
+	var submit ledger.Submit
+	err = b.withJob(r, func(l *ledger.Ledger, j *ledger.Job) error {
+		if err := checkKept(j); err != nil {
+			return err
+		}
+		submit = j.Submit
+		var reader ledger.Reader
+		for task := max(from, 1); task <= j.Total && list.Next == 0; task++ {
+			if len(list.Items) >= pageItems || task-from > 1<<18 {
+				list.Next = task
+			} else {
+				list.Items = appendRecords(list.Items, l, j, task, &reader)
+			}
+		}
+		return nil
+	})
+	if err == nil {
+		err = b.addRows(r.Context(), &submit, list.Items)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return encode(r, list)
+}
+
+// pastOf returns how many of a task's attempts have ended, and the last few of them.
+func pastOf(j *ledger.Job, task int, reader *ledger.Reader) (tries int, past []ledger.Outcome) {
+	if t := j.Open(task); t != nil {
+		return t.Tries, t.Past
+	}
+	record, _ := reader.Latest(j, task)
+	return record.Tries, record.Past
+}
+
+func appendRecords(records []client.Record, l *ledger.Ledger, j *ledger.Job, task int, reader *ledger.Reader) []client.Record {
+	tries, past := pastOf(j, task, reader)
+	for i := range past {
+		o := &past[i]
+		record := client.Record{
+			Job: int(j.ID), Task: task, Attempt: tries - len(past) + i + 1, Name: j.Spec.Name, User: j.Spec.User, Values: []string{},
+			Outcome: outcomeName(j, o), ExitCode: exitCode(o), Reason: o.Reason, Host: o.Host, OS: o.OS, Arch: o.Arch, PeakMem: o.PeakMem,
+			Submitted: j.Submitted, Started: o.Started, Finished: o.Finished,
+			Transfer: o.Transfer, Run: max(o.Finished.Sub(o.Started)-o.Suspended, 0), CPU: o.CPUTime, Suspended: o.Suspended,
+			Overhead: max(o.Staging-o.Transfer, 0) + o.Delivery,
+		}
+		if n := l.Node(o.Node); n != nil {
+			record.Node, record.Site, record.OS, record.Arch = n.Name, n.Site, cmp.Or(o.OS, n.OS), cmp.Or(o.Arch, n.Arch)
+		}
+		began := o.Started.Add(-o.Staging)
+		switch {
+		case i > 0 && past[i-1].Finished <= began:
+			record.Ready = past[i-1].Finished
+		case record.Attempt == 1 && !j.Spec.Open:
+			record.Ready = min(j.Submitted, began)
+		default:
+			// When it was appended, or became a copy, is not kept. Its placement is.
+			record.Ready = began.Add(-o.Queued)
+		}
+		record.Queue = began.Sub(record.Ready)
+		if i > 0 && past[i-1].Reason != "" {
+			record.Restart = past[i-1].Staging + max(past[i-1].Finished.Sub(past[i-1].Started), 0)
+		}
+		records = append(records, record)
+	}
+	return records
+}
+
+func outcomeName(j *ledger.Job, o *ledger.Outcome) string {
+	switch {
+	case o.Reason == "":
+		return string(client.Done)
+	case !o.Lost:
+		return string(client.Failed)
+	case o.Reason == j.CancelReason || o.Reason == cancelReason:
+		return string(client.Cancelled)
+	}
+	return "lost"
+}
+
+// addRows adds what each task's row says: its values and its needs.
+func (b *Broker) addRows(ctx context.Context, submit *ledger.Submit, records []client.Record) error {
+	list, err := b.Rows.List(submit)
+	for i := 0; i < len(records) && err == nil; i++ {
+		var row job.Row
+		record := &records[i]
+		row, err = list.Row(ctx, record.Task)
+		needs := rows.NeedsOf(submit, row)
+		record.CPUs, record.Mem, record.Estimate = needs.CPUs, needs.Mem, needs.Estimate
+		if len(record.Values) == 0 {
+			record.Values = append(record.Values, row.Values...)
+		}
+	}
+	if err != nil {
+		return blobError(err)
+	}
+	return nil
+}
