@@ -11,13 +11,12 @@ import (
 // Check goes through rows once, counts them, and reports the first thing that
 // is wrong with the job as a whole: a row beyond the limits, an output that
 // escapes the job's directory, or one that is or holds another output or an
-// input of any task. The Files of a row count as its inputs. Check does not
+// input of any task but its children, or tasks that are after one another in a
+// cycle. The Files of a row count as its inputs. Check does not
 // touch the file system, and needs memory only for a job with outputs.
 func (t *Template) Check(rows iter.Seq2[Row, error]) (count int, err error) {
 	var paths *claims
-	if len(t.out) > 0 {
-		paths = t.sharedClaims()
-	}
+	var related family
 	for row, err := range rows {
 		if err != nil {
 			return 0, err
@@ -25,17 +24,23 @@ func (t *Template) Check(rows iter.Seq2[Row, error]) (count int, err error) {
 		if count++; count > MaxTasks {
 			return 0, errTooManyTasks
 		}
-		if err := t.checkTask(count, row, paths); err != nil {
+		if paths == nil && (len(t.out) > 0 || row.Form != nil && len(row.Form.Out) > 0) {
+			paths = t.sharedClaims()
+		}
+		if len(row.After) > 0 {
+			related.note(count, row.After)
+		}
+		if err := t.checkTask(count, row, paths, &related); err != nil {
 			return 0, err
 		}
 	}
 	if count == 0 {
 		return 0, ErrNoTasks
 	}
-	return count, nil
+	return count, related.check(count, paths)
 }
 
-func (t *Template) checkTask(number int, row Row, paths *claims) error {
+func (t *Template) checkTask(number int, row Row, paths *claims, related *family) error {
 	if err := row.validate(); err != nil {
 		return fmt.Errorf("task %d: %w", number, err)
 	}
@@ -54,7 +59,9 @@ func (t *Template) checkTask(number int, row Row, paths *claims) error {
 		return nil
 	}
 	for _, input := range task.Inputs {
-		if err := paths.read(input.Path, number); err != nil {
+		if len(row.After) > 0 {
+			related.inputs = append(related.inputs, taskInput{number, input.Path})
+		} else if err := paths.read(input.Path, number); err != nil {
 			return err
 		}
 	}
@@ -116,6 +123,16 @@ func (c *claims) read(name string, task int) error {
 }
 
 func (c *claims) write(name string, task int) error { return c.add(name, task, asOutput, aboveOutput) }
+
+// writer returns the task whose output is or holds name, or 0.
+func (c *claims) writer(name string) int {
+	for ; name != "." && name != "/"; name = path.Dir(name) {
+		if other, taken := c.byPath[c.key(name)]; taken && other.use() == asOutput {
+			return other.task()
+		}
+	}
+	return 0
+}
 
 // add claims name and the directories above it. It stops at the first that is
 // claimed already, since those above that one are too.

@@ -4,5 +4,6 @@
 // A job is a [Spec], which all its tasks share, and one [Row] of values for
 // each task. [ReadFile] reads a Spec from a job file, and [Spec.Rows] reads its
 // rows. [Spec.Compile] makes a [Template], which puts the two together as a
-// [Task]. Only ReadFile and Rows touch the file system.
+// [Task]. [ReadPipeline] reads several jobs that depend on one another. Only the
+// two readers and Rows touch the file system.
 package job

@@ -27,17 +27,44 @@ type piece struct {
 
 // Task returns the task that row makes. Its number counts from 1.
 func (t *Template) Task(number int, row Row) (Task, error) {
-	e := expansion{Template: t, number: number, values: row.Values}
-	task, err := e.task()
-	if err == nil && t.check != nil {
-		var check Task
-		e = expansion{Template: t.check, number: number, values: row.Values}
-		if check, err = e.task(); err == nil {
-			task.Check = check.Args[len(check.Args)-1]
-		}
-	}
+	task, err := t.expand(number, &row)
 	if err != nil {
 		return Task{}, fmt.Errorf("task %d: %w", number, err)
+	}
+	return task, nil
+}
+
+func (t *Template) expand(number int, row *Row) (task Task, err error) {
+	if row.Form != nil {
+		if t, err = row.Form.Compile(); err != nil {
+			return task, err
+		}
+	}
+	of := func(t *Template) (Task, error) {
+		e := expansion{Template: t, number: number, values: row.Values}
+		return e.task()
+	}
+	if task, err = of(t); err != nil {
+		return task, err
+	}
+	if task.Private = t.private || len(row.Files) > 0; len(t.command) == 0 {
+		if task.Args = nil; len(t.steps) == 0 {
+			return task, errors.New("it has no command, since its job was opened without one")
+		}
+	}
+	for _, step := range t.steps {
+		one, err := of(step.Template)
+		if err != nil {
+			return task, err
+		}
+		task.Steps = append(task.Steps, TaskStep{step.name, one.Args})
+	}
+	if t.check != nil {
+		check, err := of(t.check)
+		if err != nil {
+			return task, err
+		}
+		task.Check = check.Args[len(check.Args)-1]
 	}
 	return task, nil
 }
@@ -156,6 +183,8 @@ func (e *expansion) fill(pieces []piece, w word) ([]piece, error) {
 			values = e.values
 		case p.source == fromColumn, p.source == fromPosition && p.column < e.positions():
 			values = e.values[p.column : p.column+1]
+		case p.source == fromParam:
+			values = []string{p.value}
 		case p.source == fromNumber:
 			values = []string{strconv.Itoa(e.number)}
 		case p.source == fromOutput && len(e.files.outputs) > 0:

@@ -15,7 +15,7 @@ import (
 func (s *Spec) readGlobs(emit emitter) error {
 	seen := map[string]bool{}
 	for _, pattern := range s.Each {
-		names, err := s.glob(expandHome(pattern))
+		names, err := s.glob(expandHome(s.Fill(pattern)))
 		if err != nil {
 			return &fieldError{"each", err}
 		}

@@ -16,33 +16,41 @@ type fileField func(*yaml.Node) error
 
 func (s *Spec) fileFields(now time.Time) map[string]fileField {
 	return map[string]fileField{
-		"name":         single(&s.Name, asText),
-		"command":      several(&s.Command, asText),
-		"shell":        single(&s.Shell, parseBool),
-		"env":          pairs(&s.Env),
-		"each":         several(&s.Each, asPath),
-		"each-line":    single(&s.EachLine, asPath),
-		"array":        joined(&s.Array),
-		"table":        single(&s.Table, asPath),
-		"commands":     single(&s.Commands, asPath),
-		"nul":          single(&s.NUL, parseBool),
-		"in":           several(&s.In, asPath),
-		"with":         several(&s.With, asPath),
-		"out":          several(&s.Out, asPath),
-		"keep":         single(&s.Keep, asChoice[Keep]),
-		"task-cpus":    single(&s.CPUs, parseWhole),
-		"task-mem":     single(&s.Mem, ParseSize),
-		"require":      pairs(&s.Require),
-		"estimate":     single(&s.Estimate, ParseDuration),
-		"deadline":     single(&s.Deadline, func(text string) (Time, error) { return ParseDeadline(text, now) }),
-		"timeout":      single(&s.Timeout, ParseDuration),
-		"retries":      single(&s.Retries, func(text string) (*int, error) { n, err := parseWhole(text); return &n, err }),
-		"at-most-once": single(&s.AtMostOnce, parseBool),
-		"max-fails":    single(&s.MaxFails, parseWhole),
-		"check":        single(&s.Check, asText),
-		"verify":       single(&s.Verify, parseWhole),
-		"priority":     single(&s.Priority, parseWhole),
-		"policy":       single(&s.Policy, asChoice[Policy]),
+		"name":            single(&s.Name, asText),
+		"command":         several(&s.Command, asText),
+		"steps":           stepList(&s.Steps),
+		"params":          pairs(&s.Params),
+		"range":           single(&s.Range, asText),
+		"open":            single(&s.Open, parseBool),
+		"task-gpus":       single(&s.GPUs, parseWhole),
+		"min-reliability": single(&s.MinReliability, ParseReliability),
+		"max-running":     single(&s.MaxRunning, parseWhole),
+		"after":           several(&s.After, parseJobNumber),
+		"shell":           single(&s.Shell, parseBool),
+		"env":             pairs(&s.Env),
+		"each":            several(&s.Each, asPath),
+		"each-line":       single(&s.EachLine, asPath),
+		"array":           joined(&s.Array),
+		"table":           single(&s.Table, asPath),
+		"commands":        single(&s.Commands, asPath),
+		"nul":             single(&s.NUL, parseBool),
+		"in":              several(&s.In, asPath),
+		"with":            several(&s.With, asPath),
+		"out":             several(&s.Out, asPath),
+		"keep":            single(&s.Keep, asChoice[Keep]),
+		"task-cpus":       single(&s.CPUs, parseWhole),
+		"task-mem":        single(&s.Mem, ParseSize),
+		"require":         pairs(&s.Require),
+		"estimate":        single(&s.Estimate, ParseDuration),
+		"deadline":        single(&s.Deadline, func(text string) (Time, error) { return ParseDeadline(text, now) }),
+		"timeout":         single(&s.Timeout, ParseDuration),
+		"retries":         single(&s.Retries, func(text string) (*int, error) { n, err := parseWhole(text); return &n, err }),
+		"at-most-once":    single(&s.AtMostOnce, parseBool),
+		"max-fails":       single(&s.MaxFails, parseWhole),
+		"check":           single(&s.Check, asText),
+		"verify":          single(&s.Verify, parseWhole),
+		"priority":        single(&s.Priority, parseWhole),
+		"policy":          single(&s.Policy, asChoice[Policy]),
 	}
 }
 
@@ -50,6 +58,14 @@ func asText(text string) (string, error) { return text, nil }
 func asPath(text string) (string, error) { return expandHome(text), nil }
 
 func asChoice[T ~string](text string) (T, error) { return T(foldKey(strings.TrimSpace(text))), nil }
+
+func parseJobNumber(text string) (int, error) {
+	n, err := parseWhole(text)
+	if err != nil || n < 1 {
+		return 0, fmt.Errorf("%.40q is not a job's number", text)
+	}
+	return n, nil
+}
 
 func parseBool(text string) (bool, error) {
 	switch strings.ToLower(strings.TrimSpace(text)) {
@@ -72,13 +88,13 @@ func single[T any](field *T, parse func(string) (T, error)) fileField {
 }
 
 // several reads a list, or one value that stands for a list.
-func several(field *[]string, parse func(string) (string, error)) fileField {
+func several[T any](field *[]T, parse func(string) (T, error)) fileField {
 	return func(node *yaml.Node) error {
 		items := []*yaml.Node{node}
 		if node.Kind == yaml.SequenceNode {
 			items = node.Content
 		}
-		*field = make([]string, len(items))
+		*field = make([]T, len(items))
 		for i, item := range items {
 			if err := single(&(*field)[i], parse)(item); err != nil {
 				return err
@@ -97,11 +113,14 @@ func joined(field *string) fileField {
 	}
 }
 
-// pairs reads a map, or K=V strings.
+// pairs reads a map, or K=V strings, and adds them to those that are there.
 func pairs(field *[]string) fileField {
 	return func(node *yaml.Node) error {
-		if node.Kind != yaml.MappingNode {
-			return several(field, asText)(node)
+		if *field = slices.Clip(*field); node.Kind != yaml.MappingNode {
+			var items []string
+			err := several(&items, asText)(node)
+			*field = append(*field, items...)
+			return err
 		}
 		for pair := range slices.Chunk(node.Content, 2) {
 			key := resolve(pair[0]).Value

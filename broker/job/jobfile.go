@@ -21,68 +21,107 @@ const maxJobFile Size = 1 << 20
 // now. The fields are checked one by one. Since flags may add to them, whether
 // they make a whole job is left to [Spec.Validate].
 func ReadFile(path string, now time.Time) (Spec, error) {
-	spec, err := readJobFile(path, now)
-	if err != nil {
-		return Spec{}, inFile(path, err)
-	}
-	return spec, nil
-}
-
-func readJobFile(path string, now time.Time) (Spec, error) {
-	dir, err := filepath.Abs(filepath.Dir(path))
+	p, err := ReadPipeline(path, now)
 	if err != nil {
 		return Spec{}, err
+	}
+	if len(p) > 1 {
+		return Spec{}, inFile(path, errors.New("it holds several jobs, where one is wanted"))
+	}
+	return p[0].Spec, nil
+}
+
+func readJobFile(path string, now time.Time) (Pipeline, error) {
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, err
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return Spec{}, err
+		return nil, err
 	}
 	defer file.Close()
 	text, err := io.ReadAll(io.LimitReader(Text(file), int64(maxJobFile)+1))
 	if err != nil {
-		return Spec{}, err
+		return nil, err
 	}
 	if Size(len(text)) > maxJobFile {
-		return Spec{}, fmt.Errorf("it is larger than the limit of %v for a job file; put a long list in a file of its own", maxJobFile)
+		return nil, fmt.Errorf("it is larger than the limit of %v for a job file; put a long list in a file of its own", maxJobFile)
 	}
 	root, err := parseYAML(text)
 	if err != nil {
-		return Spec{}, err
+		return nil, err
 	}
-	spec := Spec{Dir: dir}
-	return spec, spec.setFields(root, now)
+	return readJobs(root, dir, now)
 }
 
-func (s *Spec) setFields(root *yaml.Node, now time.Time) error {
+// setFields reads a map into s. Its keys are those of a job, and those of more.
+func (s *Spec) setFields(node *yaml.Node, now time.Time, more map[string]fileField) error {
 	fields := s.fileFields(now)
-	lineOf := map[string]int{}
-	script := false
-	for pair := range slices.Chunk(root.Content, 2) {
+	maps.Copy(fields, more)
+	given, err := readFields(node, fields)
+	if err == nil {
+		err = given.settleShell(&s.Shell)
+	}
+	if err != nil {
+		return err
+	}
+	err = s.validateFields()
+	if field, ok := errors.AsType[*fieldError](err); ok && given[fileKey(field.flag)].line != 0 {
+		return errorAt(given[fileKey(field.flag)].line, "%s: %w", fileKey(field.flag), field.err)
+	}
+	return err
+}
+
+// fileKey returns the one spelling of a key or a flag.
+func fileKey(name string) string {
+	if name = foldKey(strings.TrimSpace(name)); name == "param" {
+		return "params"
+	}
+	return name
+}
+
+// givenFields holds the keys of a map that have a value.
+type givenFields map[string]givenField
+
+type givenField struct {
+	line int
+	list bool
+}
+
+func readFields(node *yaml.Node, fields map[string]fileField) (givenFields, error) {
+	given := givenFields{}
+	for pair := range slices.Chunk(node.Content, 2) {
 		key, value := pair[0], resolve(pair[1])
-		name := foldKey(strings.TrimSpace(key.Value))
+		name := fileKey(key.Value)
 		set, known := fields[name]
 		if !known {
-			return errorAt(key.Line, "unknown field %.40q; %s", key.Value, advise(name, slices.Sorted(maps.Keys(fields))))
+			return nil, errorAt(key.Line, "unknown field %.40q; %s", key.Value, advise(name, slices.Sorted(maps.Keys(fields))))
 		}
-		if first, twice := lineOf[name]; twice {
-			return errorAt(key.Line, "%s is already set on line %d; give it once, with a list for several values", name, first)
+		if first, twice := given[name]; twice {
+			return nil, errorAt(key.Line, "%s is already set on line %d; give it once, with a list for several values", name, first.line)
 		}
 		if isAbsent(value) {
 			continue
 		}
-		lineOf[name] = key.Line
-		if err := set(value); err != nil {
-			return errorAt(key.Line, "%s: %w", name, err)
+		given[name] = givenField{key.Line, value.Kind == yaml.SequenceNode}
+		err := set(value)
+		if _, placed := errors.AsType[*lineError](err); placed {
+			return nil, err
+		} else if err != nil {
+			return nil, errorAt(key.Line, "%s: %w", name, err)
 		}
-		script = script || name == "command" && value.Kind != yaml.SequenceNode
 	}
-	if script && !s.Shell && lineOf["shell"] != 0 {
-		return errorAt(lineOf["shell"], "shell: a command written as one string needs a shell; write it as a list to run it directly")
+	return given, nil
+}
+
+// settleShell runs a command under the shell if it was written as one string.
+func (g givenFields) settleShell(shell *bool) error {
+	command, found := g["command"]
+	script := found && !command.list
+	if script && !*shell && g["shell"].line != 0 {
+		return errorAt(g["shell"].line, "shell: a command written as one string needs a shell; write it as a list to run it directly")
 	}
-	s.Shell = s.Shell || script
-	err := s.validateFields()
-	if field, ok := errors.AsType[*fieldError](err); ok && lineOf[field.flag] != 0 {
-		return errorAt(lineOf[field.flag], "%s: %w", field.flag, field.err)
-	}
-	return err
+	*shell = *shell || script
+	return nil
 }

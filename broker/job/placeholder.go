@@ -13,6 +13,7 @@ type word []part
 // part is a stretch of plain text, or one placeholder.
 type part struct {
 	text    string // as typed
+	value   string // for fromParam
 	source  source
 	column  int // from 0, for fromColumn and fromPosition
 	trim    trim
@@ -29,6 +30,7 @@ const (
 	fromPosition        // {2}, which is plain text in rows of fewer values
 	fromNumber          // {#}
 	fromOutput          // {out}
+	fromParam           // {name} of a parameter
 )
 
 // trim is the end of a placeholder, which picks a piece of a path.
@@ -97,10 +99,12 @@ func braces(text string) iter.Seq2[int, int] {
 // bracedNames lists whatever the job has in braces that could name a column.
 func (s *Spec) bracedNames() []string {
 	var names []string
-	for _, text := range slices.Concat(s.Command, s.In, s.Out) {
+	params := s.params()
+	for _, text := range slices.Concat(s.commandTexts(), s.In, s.Out) {
 		for start, end := range braces(text) {
 			name, _ := cutTrim(text[start+1 : end-1])
-			taken := name == "" || name == "#" || isDigits(name) || name == "out" && len(s.Out) > 0
+			_, isParam := params[foldKey(name)]
+			taken := isParam || name == "" || name == "#" || isDigits(name) || name == "out" && len(s.Out) > 0
 			if !taken && name == strings.TrimSpace(name) {
 				names = append(names, name)
 			}
@@ -111,8 +115,10 @@ func (s *Spec) bracedNames() []string {
 
 // vocabulary is what the names in braces mean in one place of a job.
 type vocabulary struct {
-	columns map[string]int // by foldKey of the name
-	output  bool           // {out} is the first output, even if a column has that name
+	columns map[string]int    // by foldKey of the name
+	params  map[string]string // likewise
+	output  bool              // {out} is the first output, even if a column has that name
+	unread  bool              // the columns are not known yet
 }
 
 func newVocabulary(columns []string) vocabulary {
@@ -150,6 +156,7 @@ func (v vocabulary) placeholder(text string) part {
 	}
 	p := part{text: text, trim: t}
 	column, named := v.columns[name]
+	value, isParam := v.params[name]
 	switch {
 	case inside == "#":
 		p.source = fromNumber
@@ -159,6 +166,8 @@ func (v vocabulary) placeholder(text string) part {
 		p.source = fromOutput
 	case named:
 		p.source, p.column = fromColumn, column
+	case isParam:
+		p.source, p.value = fromParam, value
 	case isDigits(name) && name[0] != '0':
 		if n, err := strconv.Atoi(name); err == nil {
 			p.source, p.column = fromPosition, n-1

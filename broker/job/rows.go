@@ -18,7 +18,7 @@ var ErrNoTasks = errors.New("there are no tasks")
 // Rows streams one Row for each task, from wherever s says that they come. A
 // source named "-" reads stdin. Deadlines in a table count from now, and its
 // header sets s.Columns before the first row, so compile s after that. An error
-// is the last thing that it yields.
+// is the last thing that it yields. A Range, which only a grid can cut, is one row.
 func (s *Spec) Rows(stdin io.Reader, now time.Time) iter.Seq2[Row, error] {
 	return func(yield func(Row, error) bool) {
 		count := 0
@@ -48,6 +48,13 @@ func (s *Spec) readRows(stdin io.Reader, now time.Time, emit emitter) error {
 		return err
 	}
 	switch {
+	case s.Empty():
+		return nil
+	case len(s.Lists) > 0:
+		return s.readLists(stdin, emit)
+	case s.Range != "":
+		whole, _ := ParseRange(s.Range) // validateSource has read it
+		return emit(whole.Row(whole.First, whole.Last))
 	case len(s.Each) > 0:
 		return s.readGlobs(emit)
 	case s.Array != "":
@@ -66,7 +73,7 @@ func (s *Spec) readRows(stdin io.Reader, now time.Time, emit emitter) error {
 
 func (s *Spec) readSource(name string, stdin io.Reader, read func(io.Reader) error) error {
 	r := stdin
-	if name == "-" {
+	if name = s.Fill(name); name == "-" {
 		name = "standard input"
 	} else {
 		file, err := os.Open(s.locate(expandHome(name)))

@@ -6,18 +6,36 @@ import (
 	"strings"
 )
 
-// Script returns the job's own program, which travels with it: a command that
-// is a relative path with a slash, such as "./process.sh". Otherwise it is "".
+// Script returns the job's own program, which travels with it: a command, or a
+// first step, that is a relative path with a slash, such as "./process.sh".
+// Otherwise it is "".
 func (s *Spec) Script() string {
-	if len(s.Command) == 0 {
+	if len(s.Steps) > 0 {
+		return s.scriptOf(s.Steps[0].Command, s.Steps[0].Shell)
+	}
+	return s.scriptOf(s.Command, s.Shell)
+}
+
+// Scripts returns [Spec.Script], and the like programs of later steps. Those need
+// not exist, since an earlier step may make them.
+func (s *Spec) Scripts() []string {
+	scripts := []string{s.scriptOf(s.Command, s.Shell)}
+	for _, step := range s.Steps {
+		scripts = append(scripts, s.scriptOf(step.Command, step.Shell))
+	}
+	return slices.DeleteFunc(scripts, func(script string) bool { return script == "" })
+}
+
+func (s *Spec) scriptOf(command []string, shell bool) string {
+	if len(command) == 0 {
 		return ""
 	}
-	program := s.Command[0]
-	if s.Shell {
-		program = firstWord(strings.Join(s.Command, " "))
+	program := command[0]
+	if shell {
+		program = firstWord(strings.Join(command, " "))
 	}
-	if !strings.Contains(program, "/") || path.IsAbs(program) ||
-		slices.ContainsFunc(newVocabulary(s.Columns).parse(program), func(p part) bool { return p.source != fromText }) {
+	if program = s.Fill(program); !strings.Contains(program, "/") || path.IsAbs(program) ||
+		slices.ContainsFunc(newVocabulary(s.columns()).parse(program), func(p part) bool { return p.source != fromText }) {
 		return ""
 	}
 	return program

@@ -20,7 +20,7 @@ type Spec struct {
 	// Env holds K=V pairs that are added to the node's environment.
 	Env []string `json:"env,omitempty" msgpack:"env,omitempty"`
 
-	// At most one of the next six says where tasks come from. With none, the
+	// At most one of the next seven says where tasks come from. With none, the
 	// command runs once.
 
 	// Each makes a task for each file that matches a glob, and stages it in.
@@ -35,6 +35,9 @@ type Spec struct {
 	Commands string `json:"commands,omitempty" msgpack:"commands,omitempty"`
 	// Range, such as "1-1000000", is cut by the scheduler into chunks {from} to {to}.
 	Range string `json:"range,omitempty" msgpack:"range,omitempty"`
+	// Lists makes a task for each way of taking one value from every list. The
+	// grid gets only the rows.
+	Lists []List `json:"-" msgpack:"-"`
 
 	// Open keeps the job alive for tasks that are appended, until it is closed.
 	Open bool `json:"open,omitempty" msgpack:"open,omitempty"`
@@ -85,6 +88,7 @@ type Spec struct {
 	// MaxRunning bounds the tasks that run at once.
 	MaxRunning int `json:"max_running,omitempty" msgpack:"max_running,omitempty"`
 	// After lists the jobs that must be done first. Its tasks can read their outputs.
+	// A client also takes its Last for the newest job.
 	After []int `json:"after,omitempty" msgpack:"after,omitempty"`
 }
 
@@ -109,8 +113,12 @@ type Row struct {
 	CPUs     int      `json:"cpus,omitempty" msgpack:"cpus,omitempty"`
 	Mem      Size     `json:"mem,omitempty" msgpack:"mem,omitempty"`
 	Priority *int     `json:"priority,omitempty" msgpack:"priority,omitempty"`
-	// After lists the tasks of the same job that must be done first. The task can read their outputs.
+	// After lists the tasks that must be done first, and whose outputs this one can
+	// read. They count from 1, among the rows that are submitted or appended together.
 	After []int `json:"after,omitempty" msgpack:"after,omitempty"`
+	// Form takes the place of the job's own [Spec.Form], in a task that was appended
+	// with another command or from another kind of source.
+	Form *Spec `json:"form,omitempty" msgpack:"form,omitempty"`
 }
 
 // Keep says what is stored of a task besides its declared outputs.

@@ -18,6 +18,7 @@ type table struct {
 	columns  []string
 	settings []setting // by column; nil where a column is only a value
 	needed   int       // columns that a row must have; settings at the end may be left off
+	links    int       // the column that lists parents, from 1, in which a comma is no decimal mark
 }
 
 // setting sets a field of a row from the column of that name.
@@ -45,6 +46,7 @@ func settingFor(column string, now time.Time) setting {
 
 func (s *Spec) readTable(r io.Reader, now time.Time, emit emitter) error {
 	var t *table
+	var links linker
 	result := fmt.Errorf("%w: a table needs a header, and rows below it", ErrNoTasks)
 	names := s.bracedNames()
 	for record, err := range fromHeader(Records(r), names) {
@@ -53,23 +55,44 @@ func (s *Spec) readTable(r io.Reader, now time.Time, emit emitter) error {
 		}
 		if t == nil {
 			if t, err = newTable(record.Fields, now); err == nil {
-				err = t.findSlip(names, s.Command)
+				err = t.findSlip(names, s.commandTexts())
 			}
 			if err != nil {
 				return &lineError{record.Line, err}
 			}
 			s.Columns = t.columns
+			if links.id, links.after = s.linkColumns(); links.after >= 0 {
+				t.setLinks(links.after)
+			}
 			continue
 		}
 		row, err := t.row(record)
 		if err != nil {
 			return &lineError{record.Line, err}
 		}
+		if links.after >= 0 {
+			links.rows, links.lines = append(links.rows, row), append(links.lines, record.Line)
+		} else if result = emit(row); result != nil {
+			break
+		}
+	}
+	if err := links.resolve(); err != nil {
+		return err
+	}
+	for _, row := range links.rows {
 		if result = emit(row); result != nil {
 			break
 		}
 	}
 	return result
+}
+
+// setLinks makes a column a setting, which a row may leave off its end.
+func (t *table) setLinks(column int) {
+	t.settings[column], t.links = func(*Row, string) error { return nil }, column+1
+	for t.needed > 0 && t.settings[t.needed-1] != nil {
+		t.needed--
+	}
 }
 
 // fromHeader drops the titles and notes above a table's header.
@@ -172,14 +195,15 @@ func (t *table) findSlip(names, command []string) error {
 }
 
 // Doubts describes each name in braces that is like a column's, but not so
-// clearly a slip that [Spec.Rows] refuses it. Call it once s has its Columns.
+// clearly a slip that [Spec.Rows] refuses it, and each parameter that nothing
+// uses. Call it once s has its Columns.
 func (s *Spec) Doubts() []string {
-	var doubts []string
+	doubts := paramDoubts(s)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(s.bracedNames()))) {
-		if len(name) < 2 || len(name) > maxName || strings.ContainsAny(name, "$,;:()") || containsFold(s.Columns, name) {
+		if len(name) < 2 || len(name) > maxName || strings.ContainsAny(name, "$,;:()") || containsFold(s.columns(), name) {
 			continue
 		}
-		if column := Suggest(name, s.Columns); column != "" {
+		if column := Suggest(name, s.columns()); column != "" {
 			doubts = append(doubts, fmt.Sprintf("no column is called %q, so {%s} stays as typed; did you mean {%s}?", name, name, column))
 		}
 	}
@@ -200,7 +224,7 @@ func (t *table) row(record Record) (Row, error) {
 	}
 	row := Row{Values: values[:width]}
 	for i, value := range row.Values {
-		if record.separator == ';' {
+		if record.separator == ';' && i+1 != t.links {
 			row.Values[i] = withDecimalPoint(value)
 		}
 		if set := t.settings[i]; set != nil && value != "" {

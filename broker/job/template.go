@@ -20,6 +20,7 @@ type Template struct {
 	in, out    []word
 	shared     layout // the files of With
 	script     string
+	steps      []stepTemplate
 	check      *Template // nil without a Check
 
 	shell     bool
@@ -38,6 +39,9 @@ type Task struct {
 	Args []string
 	// Steps take the place of Args in a job that has them.
 	Steps []TaskStep
+	// Private says that the task runs in a directory of its own, since it declares
+	// files or its row brings some.
+	Private bool
 	// Check is the shell script that judges the task's result, or "".
 	Check string
 	// Inputs are the task's file from Each, and those of In. With's are in
@@ -76,14 +80,20 @@ func (s *Spec) Private() bool { return len(s.Each)+len(s.In)+len(s.With)+len(s.O
 // later changes to s do not reach the Template.
 func (s *Spec) Compile() (*Template, error) {
 	t := &Template{
-		columns: len(s.Columns), script: s.Script(), private: s.Private(),
+		columns: len(s.columns()), script: s.Script(), private: s.Private(),
 		shell: s.Shell || s.Commands != "", commands: s.Commands != "",
 		each: len(s.Each) > 0, firstOnly: len(s.Each) > 0 || s.Table != "",
 	}
 	if s.Dir != "" {
 		t.dir = path.Clean(s.Dir)
 	}
-	names := newVocabulary(s.Columns)
+	names := newVocabulary(s.columns())
+	names.params = s.params()
+	for _, column := range s.columns() {
+		if _, twice := names.params[foldKey(column)]; twice {
+			return nil, errorIn("param", "each task has a {%s} of its own; give the parameter another name", column)
+		}
+	}
 	// Until a table is read, {out} may yet turn out to be one of its columns.
 	unread := s.Table != "" && len(s.Columns) == 0
 	for _, text := range s.In {
@@ -97,40 +107,61 @@ func (s *Spec) Compile() (*Template, error) {
 		return nil, errors.New("{out} belongs in the command, not in --in or --out")
 	}
 	names.output = len(s.Out) > 0
-	if err := t.compileCommand(s.Command, names); err != nil {
+	names.unread = unread
+	if err := t.compileOwn(s, names); err != nil {
 		return nil, &fieldError{"command", err}
 	}
-	if !names.output && slices.ContainsFunc(t.command, usesOutput) {
-		return nil, errorIn("command", "it uses {out}, but the job has no output; add --out PATH")
+	if err := t.compileShared(s, names); err != nil {
+		return nil, &fieldError{"with", err}
+	}
+	if err := t.compileSteps(s.Steps, names); err != nil {
+		return nil, &fieldError{"steps", err}
+	}
+	if strings.TrimSpace(s.Check) != "" {
+		var err error
+		if t.check, err = t.withCommand([]string{s.Check}, true, names); err != nil {
+			return nil, &fieldError{"check", err}
+		}
+	}
+	return t, nil
+}
+
+var errNoOutput = errors.New("it uses {out}, but the job has no output; add --out PATH")
+
+// compileOwn compiles the job's command, unless it has steps or is open without one.
+func (t *Template) compileOwn(s *Spec, names vocabulary) error {
+	if len(s.Command) == 0 && !t.commands && (len(s.Steps) > 0 || s.Open) {
+		t.shell = false
+		return nil
+	}
+	if err := t.compileCommand(s.Command, names); err != nil {
+		return err
+	}
+	if names.lacksOutput(t.command) {
+		return errNoOutput
 	}
 	if s.Array == "" && s.Table == "" && !t.commands {
 		t.appendBelow = firstPosition(slices.Concat(t.command, t.in, t.out))
 		t.withValues = t.appendValues(names)
 	}
-	if err := t.compileShared(s.With, names); err != nil {
-		return nil, &fieldError{"with", err}
-	}
-	if err := t.compileCheck(s.Check, names); err != nil {
-		return nil, &fieldError{"check", err}
-	}
-	return t, nil
+	return nil
 }
 
-// compileCheck makes a template that differs from t only in its command.
-func (t *Template) compileCheck(script string, names vocabulary) error {
-	if strings.TrimSpace(script) == "" {
-		return nil
+func (v vocabulary) lacksOutput(command []word) bool {
+	return !v.output && !v.unread && slices.ContainsFunc(command, func(w word) bool { return w.uses(fromOutput) })
+}
+
+// withCommand makes a template that differs from t only in its command.
+func (t *Template) withCommand(command []string, shell bool, names vocabulary) (*Template, error) {
+	other := *t
+	other.command, other.steps, other.shell, other.commands, other.appendBelow = nil, nil, shell, false, 0
+	if err := other.compileCommand(command, names); err != nil {
+		return nil, err
 	}
-	check := *t
-	check.shell, check.commands, check.appendBelow = true, false, 0
-	if err := check.compileCommand([]string{script}, names); err != nil {
-		return err
+	if names.lacksOutput(other.command) {
+		return nil, errNoOutput
 	}
-	if !names.output && len(names.columns) == 0 && check.command[0].uses(fromOutput) {
-		return errors.New("it uses {out}, but the job has no output; add --out PATH")
-	}
-	t.check = &check
-	return nil
+	return &other, nil
 }
 
 func (t *Template) compileCommand(command []string, names vocabulary) error {
@@ -173,25 +204,27 @@ func firstPosition(words []word) int {
 	for _, p := range slices.Concat(words...) {
 		if p.source == fromPosition {
 			first = min(first, p.column+1)
-		} else if p.source != fromText {
+		} else if p.source != fromText && p.source != fromParam {
 			return 0
 		}
 	}
 	return first
 }
 
-func (t *Template) compileShared(with []string, names vocabulary) error {
+func (t *Template) compileShared(s *Spec, names vocabulary) error {
 	t.shared.dir = t.dir
-	for _, name := range with {
+	for _, name := range s.With {
 		if names.parse(name).uses(fromValues, fromColumn, fromNumber) {
 			return fmt.Errorf("%q holds a placeholder, but is shared by all tasks; use --in for a task's own input", name)
 		}
-		if _, err := t.shared.addInput(name); err != nil {
+		if _, err := t.shared.addInput(s.Fill(name)); err != nil {
 			return err
 		}
 	}
-	if t.private && t.script != "" {
-		t.shared.depth = max(t.shared.depth, climbs(path.Clean(t.script)))
+	for _, script := range s.Scripts() {
+		if t.private {
+			t.shared.depth = max(t.shared.depth, climbs(path.Clean(script)))
+		}
 	}
 	return nil
 }

@@ -23,6 +23,7 @@ const (
 	maxPath     = 4096
 	maxCount    = 1_000_000 // of CPUs and retries, and either way of priority
 	maxVerify   = 5
+	maxAfter    = 1000    // jobs
 	maxExpanded = 2 << 20 // bytes in the arguments and paths of one task
 )
 
@@ -39,8 +40,8 @@ func errorIn(flag, format string, args ...any) error {
 }
 
 func (e *fieldError) Error() string {
-	if e.flag == "command" {
-		return "command: " + e.err.Error()
+	if e.flag == "command" || e.flag == "steps" {
+		return e.flag + ": " + e.err.Error()
 	}
 	return "--" + e.flag + ": " + e.err.Error()
 }
@@ -54,22 +55,28 @@ func (s *Spec) Validate() error {
 		return err
 	}
 	switch {
-	case s.Commands != "" && len(s.Command) > 0:
+	case s.Commands != "" && len(s.Command)+len(s.Steps) > 0:
 		return errorIn("commands", "its lines are the commands, so give no other; to pass them to one, use --each-line")
-	case s.Commands == "" && (len(s.Command) == 0 || strings.TrimSpace(s.Command[0]) == ""):
+	case len(s.Command) > 0 && strings.TrimSpace(s.Command[0]) == "",
+		s.Commands == "" && len(s.Command)+len(s.Steps) == 0 && !s.Empty():
 		return errors.New("there is no command; give one after --, or as command in a job file")
 	case s.Verify > 1 && s.AtMostOnce:
 		return errorIn("verify", "it runs each task several times, which --at-most-once forbids; give only one of the two")
-	case s.NUL && s.Table+s.Array != "", s.NUL && len(s.Each) > 0:
+	case s.NUL && s.Table+s.Array+s.Range != "", s.NUL && len(s.Each) > 0:
 		return errors.New("-0 applies only to --each-line and --commands")
 	}
-	_, err := s.Compile()
+	t, err := s.Compile()
+	if err == nil && s.Range != "" {
+		err = s.validateChunks(t)
+	}
 	return err
 }
 
 // validateFields checks what is there, and misses nothing that flags may add.
 func (s *Spec) validateFields() error {
-	for _, check := range []func() error{s.validateText, s.validateSource, s.validatePairs, s.validateNumbers, s.validateChoices} {
+	for _, check := range []func() error{
+		s.validateText, s.validateSource, s.validateSteps, s.validatePairs, s.validateParams, s.validateNumbers, s.validateChoices,
+	} {
 		if err := check(); err != nil {
 			return err
 		}
@@ -93,7 +100,9 @@ func (s *Spec) validateText() error {
 		{"table", []string{s.Table}, maxPath, false},
 		{"table", s.Columns, MaxSpec, false},
 		{"array", []string{s.Array}, MaxSpec, false},
-		{"command", s.Command, MaxSpec, false},
+		{"range", []string{s.Range}, maxName, false},
+		{"command", s.commandTexts(), MaxSpec, false},
+		{"param", s.Params, MaxSpec, true},
 		{"check", []string{s.Check}, MaxSpec, false},
 		{"env", s.Env, MaxSpec, true},
 		{"require", s.Require, maxPath, true},
@@ -126,6 +135,7 @@ func (s *Spec) validateSource() error {
 	var given []string
 	for flag, set := range map[string]bool{
 		"each": len(s.Each) > 0, "each-line": s.EachLine != "", "array": s.Array != "", "table": s.Table != "", "commands": s.Commands != "",
+		"range": s.Range != "",
 	} {
 		if set {
 			given = append(given, flag)
@@ -133,6 +143,14 @@ func (s *Spec) validateSource() error {
 	}
 	if slices.Sort(given); len(given) > 1 {
 		return errorIn(given[1], "the tasks already come from --%s; give only one of the two", given[0])
+	}
+	if len(given) > 0 && len(s.Lists) > 0 {
+		return errorIn(given[0], "the tasks already come from the lists after :::; give only one of the two")
+	}
+	if s.Range != "" {
+		if _, err := ParseRange(s.Range); err != nil {
+			return &fieldError{"range", err}
+		}
 	}
 	if s.Array != "" {
 		if _, err := ParseArray(s.Array); err != nil {
@@ -166,6 +184,9 @@ func (s *Spec) validateNumbers() error {
 		err  error
 	}{
 		{"task-cpus", within(s.CPUs, 0, maxCount)},
+		{"task-gpus", within(s.GPUs, 0, maxCount)},
+		{"min-reliability", within(int(s.MinReliability), 0, 100)},
+		{"max-running", within(s.MaxRunning, 0, MaxTasks)},
 		{"retries", within(retries, 0, maxCount)},
 		{"max-fails", within(s.MaxFails, 0, MaxTasks)},
 		{"verify", within(s.Verify, 0, maxVerify)},
@@ -178,6 +199,9 @@ func (s *Spec) validateNumbers() error {
 		if field.err != nil {
 			return &fieldError{field.flag, field.err}
 		}
+	}
+	if len(s.After) > maxAfter {
+		return errorIn("after", "%d jobs are more than the limit of %d", len(s.After), maxAfter)
 	}
 	return nil
 }
@@ -234,6 +258,10 @@ func (r *Row) validate() error {
 	}
 	if r.Mem < 0 || r.Estimate < 0 || r.Deadline < 0 {
 		return errors.New("mem, estimate and deadline cannot be negative")
+	}
+	if r.Form != nil {
+		form := r.Form.Form()
+		return form.Validate()
 	}
 	return nil
 }

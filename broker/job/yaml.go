@@ -29,7 +29,7 @@ func parseYAML(text []byte) (*yaml.Node, error) {
 		switch node := document.Content[0]; {
 		case isAbsent(node):
 		case root != nil:
-			return nil, errorAt(node.Line, "a second job begins here; give each job a file of its own")
+			return nil, errorAt(node.Line, "a second job begins here; give each job a file of its own, or list them under \"jobs:\"")
 		default:
 			root = node
 		}

@@ -32,9 +32,11 @@ func addJobFlags(flags *pflag.FlagSet, s *job.Spec) {
 	flags.StringVar(&s.Array, "array", s.Array, "a task for each of `NUMBERS`: 1-100, 0-90:10, 1,3,5")
 	flags.StringVar(&s.Table, "table", s.Table, "a task for each row of the CSV `FILE`")
 	flags.StringVar(&s.Commands, "commands", s.Commands, "run each line of `FILE` as a shell command")
+	flags.StringVar(&s.Range, "range", s.Range, "cut `FIRST-LAST` into chunks {from} to {to}, sized to each node")
 	flags.BoolVarP(&s.NUL, "nul", "0", s.NUL, "lines end in NUL, as from find -print0")
 	flags.BoolVar(&s.Shell, "shell", s.Shell, "run the command under sh -c, with values quoted")
 	flags.StringArrayVar(&s.Env, "env", s.Env, "add `K=V` to each task's environment")
+	flags.StringArrayVar(&s.Params, "param", s.Params, "fill the placeholder {K} from `K=V`")
 
 	flags.StringArrayVar(&s.In, "in", s.In, "stage in each task's own `PATH`, with placeholders")
 	flags.StringArrayVar(&s.With, "with", s.With, "stage in `PATH` for all tasks")
@@ -43,6 +45,8 @@ func addJobFlags(flags *pflag.FlagSet, s *job.Spec) {
 
 	flags.Var(parsed(&s.CPUs, parsePositive), "task-cpus", "each task takes `N` slots")
 	flags.Var(parsed(&s.Mem, job.ParseSize), "task-mem", "each task needs `SIZE` of memory, such as 2G")
+	flags.Var(parsed(&s.GPUs, parseWhole), "task-gpus", "each task takes `N` GPUs")
+	flags.Var(parsed(&s.MinReliability, job.ParseReliability), "min-reliability", "use only nodes that succeed at `RATE`: high, good, medium, low or 95%")
 	flags.StringArrayVar(&s.Require, "require", s.Require, "run only on nodes with `K=V`: a label, site or node")
 
 	deadline := func(text string) (job.Time, error) { return job.ParseDeadline(text, time.Now()) }
@@ -63,6 +67,7 @@ func addJobFlags(flags *pflag.FlagSet, s *job.Spec) {
 	}
 	flags.Var(parsed(&s.Priority, parseWhole), "priority", "jobs with a higher `N` go first")
 	flags.StringVar((*string)(&s.Policy), "policy", string(s.Policy), "place tasks by `POLICY`:\n"+strings.Join(policies, ", "))
+	flags.Var(parsed(&s.MaxRunning, parsePositive), "max-running", "run at most `N` tasks at once")
 	flags.StringVar(&s.Name, "name", s.Name, "call the job `NAME`")
 }
 

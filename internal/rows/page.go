@@ -106,7 +106,8 @@ const plainPrefix = string(rune(codec.Version)) + "\x81\xa1v"
 
 func isPlain(row *job.Row) bool {
 	return len(row.Values) > 0 && len(row.Values) <= math.MaxUint16 && len(row.Files) == 0 &&
-		row.Estimate == 0 && row.Deadline == 0 && row.CPUs == 0 && row.Mem == 0 && row.Priority == nil
+		row.Estimate == 0 && row.Deadline == 0 && row.CPUs == 0 && row.Mem == 0 && row.Priority == nil &&
+		len(row.After) == 0 && row.Form == nil
 }
 
 // appendPlain appends the frame of a plain row.

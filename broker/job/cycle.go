@@ -1,0 +1,52 @@
+package job
+
+import (
+	"slices"
+	"strings"
+)
+
+// sortByParents orders the numbers 0 to count-1 so that each follows its parents,
+// and otherwise keeps their order. If there is no such order it returns a cycle,
+// in which each number is after the next, and the last is after the first.
+func sortByParents(count int, parents func(int) []int) (order, cycle []int) {
+	const fresh, onPath, sorted = 0, 1, 2
+	state := make([]uint8, count)
+	// The walk keeps its own stack, since a chain may be millions of tasks long.
+	var path, next []int
+	for root := range count {
+		if state[root] == fresh {
+			path, next, state[root] = append(path, root), append(next, 0), onPath
+		}
+		for top := len(path) - 1; top >= 0; top = len(path) - 1 {
+			above := parents(path[top])
+			if next[top] == len(above) {
+				order, state[path[top]] = append(order, path[top]), sorted
+				path, next = path[:top], next[:top]
+				continue
+			}
+			parent := above[next[top]]
+			next[top]++
+			switch state[parent] {
+			case onPath:
+				return nil, path[slices.Index(path, parent):]
+			case fresh:
+				path, next, state[parent] = append(path, parent), append(next, 0), onPath
+			}
+		}
+	}
+	return order, nil
+}
+
+// describeCycle writes "a is after b, which is after a", and cuts a long cycle short.
+func describeCycle(cycle []int, name func(int) string) string {
+	const shown = 12
+	var names []string
+	for _, member := range cycle[1:min(len(cycle), shown)] {
+		names = append(names, name(member))
+	}
+	if len(cycle) > shown {
+		names = append(names, "…")
+	}
+	first := name(cycle[0])
+	return "there is a cycle, so none of it could ever start: " + first + " is after " + strings.Join(append(names, first), ", which is after ")
+}

@@ -1,0 +1,47 @@
+package job
+
+import "slices"
+
+// Form returns the part of s that makes a task of a row: its command, files and
+// parameters, and the kind of its source. Two specs whose forms are equal make
+// the same task of any row.
+func (s *Spec) Form() Spec {
+	form := Spec{
+		Dir: s.Dir, Command: s.Command, Shell: s.Shell, Steps: s.Steps, Params: s.Params, Columns: s.Columns,
+		In: s.In, With: s.With, Out: s.Out, Check: s.Check,
+	}
+	switch {
+	case len(s.Each) > 0:
+		form.Each = []string{"*"}
+	case s.Table != "":
+		form.Table = "-"
+	case s.Commands != "":
+		form.Commands = "-"
+	case s.Array != "":
+		form.Array = "1"
+	}
+	return form
+}
+
+// HasSource reports whether s says where its tasks come from.
+func (s *Spec) HasSource() bool {
+	return len(s.Each)+len(s.Lists) > 0 || s.EachLine+s.Array+s.Table+s.Commands+s.Range != ""
+}
+
+// DropSource makes s say nothing of where its tasks come from.
+func (s *Spec) DropSource() {
+	s.Each, s.Lists, s.Columns, s.NUL = nil, nil, nil, false
+	s.EachLine, s.Array, s.Table, s.Commands, s.Range = "", "", "", "", ""
+}
+
+// Empty reports whether s opens a job with no tasks yet: it has no source, and
+// either no command or one that waits for values.
+func (s *Spec) Empty() bool {
+	if !s.Open || s.HasSource() {
+		return false
+	}
+	texts := slices.Concat(s.commandTexts(), s.In, s.Out)
+	names := vocabulary{params: s.params()}
+	return len(s.commandTexts()) == 0 || slices.ContainsFunc(s.bracedNames(), isName) ||
+		slices.ContainsFunc(texts, func(text string) bool { return names.parse(text).uses(fromValues, fromPosition, fromNumber) })
+}

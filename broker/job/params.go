@@ -1,0 +1,97 @@
+package job
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+func (s *Spec) validateParams() error {
+	for _, pair := range s.Params {
+		name, _, found := strings.Cut(pair, "=")
+		switch {
+		case !found || name == "":
+			return errorIn("param", "%.40q is not NAME=VALUE", pair)
+		case !isName(name):
+			return errorIn("param", "%.40q cannot name a placeholder; use letters, and digits, - or _ beside them", name)
+		case foldKey(name) == "out":
+			return errorIn("param", "{out} is the task's first output; choose another name")
+		}
+	}
+	return nil
+}
+
+// isName tells a name, such as "gain", from other text that may stand in braces.
+func isName(text string) bool {
+	odd := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' && r != '-' }
+	return strings.ContainsFunc(text, unicode.IsLetter) && !strings.ContainsFunc(text, odd)
+}
+
+// params maps the foldKey of each parameter's name to its value. The last of a name wins.
+func (s *Spec) params() map[string]string {
+	params := make(map[string]string, len(s.Params))
+	for _, pair := range s.Params {
+		name, value, _ := strings.Cut(pair, "=")
+		params[foldKey(name)] = value
+	}
+	return params
+}
+
+// Fill replaces the placeholders of parameters in a path, and leaves all others.
+func (s *Spec) Fill(path string) string {
+	if len(s.Params) == 0 {
+		return path
+	}
+	var filled strings.Builder
+	for _, p := range (vocabulary{params: s.params()}).parse(path) {
+		if p.source == fromParam {
+			p.text = p.trim.apply(p.value)
+		}
+		filled.WriteString(p.text)
+	}
+	return filled.String()
+}
+
+// commandTexts lists the words of the command, or of all the steps.
+func (s *Spec) commandTexts() []string {
+	texts := slices.Clip(s.Command)
+	for _, step := range s.Steps {
+		texts = append(texts, step.Command...)
+	}
+	return texts
+}
+
+// uses reports whether the job has the parameter NAME=VALUE in braces anywhere.
+func (s *Spec) uses(param string) bool {
+	names := vocabulary{params: (&Spec{Params: []string{param}}).params()}
+	texts := slices.Concat(s.commandTexts(), s.In, s.Out, s.With, s.Each, []string{s.Check, s.EachLine, s.Table, s.Commands})
+	return slices.ContainsFunc(texts, func(text string) bool { return names.parse(text).uses(fromParam) })
+}
+
+// paramDoubts describes the parameters that none of specs uses.
+func paramDoubts(specs ...*Spec) []string {
+	var doubts, names []string
+	used := map[string]bool{}
+	for _, s := range specs {
+		names = append(names, s.bracedNames()...)
+		for _, pair := range s.Params {
+			name, _, _ := strings.Cut(pair, "=")
+			if used[name] = used[name] || s.uses(pair); used[name] {
+				names = append(names, name)
+			}
+		}
+	}
+	for name, isUsed := range used {
+		if isUsed {
+			continue
+		}
+		doubt := fmt.Sprintf("nothing uses the parameter %q", name)
+		if likely := Suggest(name, names); likely != "" {
+			doubt += fmt.Sprintf("; did you mean %q?", likely)
+		}
+		doubts = append(doubts, doubt)
+	}
+	slices.Sort(doubts)
+	return doubts
+}

@@ -1,0 +1,135 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Pipeline is jobs that are submitted together. Each comes after its parents.
+type Pipeline []Member
+
+// Member is one job of a [Pipeline].
+type Member struct {
+	Spec Spec
+	// Parents holds the places in the pipeline, from 0, of the jobs that must be done first.
+	Parents []int
+}
+
+// ReadPipeline reads a job file as [ReadFile] does. One with the key "jobs" has
+// several, by name, for which its other keys give defaults. Any other file is a
+// pipeline of one.
+func ReadPipeline(path string, now time.Time) (Pipeline, error) {
+	p, err := readJobFile(path, now)
+	if err != nil {
+		return nil, inFile(path, err)
+	}
+	return p, nil
+}
+
+// Trim leaves each job only the parameters that it uses, so that a change to one
+// changes only those jobs. It describes the parameters that no job uses.
+func (p Pipeline) Trim() (doubts []string) {
+	specs := make([]*Spec, len(p))
+	for i := range p {
+		specs[i] = &p[i].Spec
+	}
+	doubts = paramDoubts(specs...)
+	for _, s := range specs {
+		s.Params = slices.DeleteFunc(slices.Clone(s.Params), func(pair string) bool { return !s.uses(pair) })
+	}
+	return doubts
+}
+
+// entry is one of the jobs of a file, whose parents are still names.
+type entry struct {
+	name  string
+	line  int
+	spec  Spec
+	after []string
+}
+
+func readJobs(root *yaml.Node, dir string, now time.Time) (Pipeline, error) {
+	common := Spec{Dir: dir}
+	var jobs *yaml.Node
+	err := common.setFields(root, now, map[string]fileField{"jobs": func(node *yaml.Node) error {
+		if jobs = node; node.Kind != yaml.MappingNode || len(node.Content) == 0 {
+			return errors.New(`it must be a map, with a line "NAME:" above the fields of each job`)
+		}
+		return nil
+	}})
+	if err != nil || jobs == nil {
+		return Pipeline{{Spec: common}}, err
+	}
+	if len(common.commandTexts()) > 0 || common.Open {
+		return nil, errorAt(root.Line, "command, steps and open belong under each of the jobs, not beside them")
+	}
+	var entries []entry
+	for pair := range slices.Chunk(jobs.Content, 2) {
+		e := entry{name: pair[0].Value, line: pair[0].Line}
+		if i := indexOfEntry(entries, e.name); i >= 0 {
+			return nil, errorAt(e.line, "a job called %.40q is already on line %d; give each a name of its own", e.name, entries[i].line)
+		}
+		if err := e.read(resolve(pair[1]), common, now); err != nil {
+			return nil, err
+		}
+		entries = append(entries, e)
+	}
+	return arrange(entries)
+}
+
+func indexOfEntry(entries []entry, name string) int {
+	return slices.IndexFunc(entries, func(e entry) bool { return e.name == name })
+}
+
+func (e *entry) read(node *yaml.Node, common Spec, now time.Time) error {
+	if node.Kind != yaml.MappingNode || e.name == "" {
+		return errorAt(e.line, `the job %.40q needs a name, and indented fields such as "command: echo hello"`, e.name)
+	}
+	e.spec = common
+	e.spec.Name = path.Join(common.Name, e.name)
+	// A job's own source takes the place of a common one, of whatever kind.
+	for pair := range slices.Chunk(node.Content, 2) {
+		if slices.Contains([]string{"each", "each-line", "array", "table", "commands", "range"}, fileKey(pair[0].Value)) {
+			e.spec.DropSource()
+		}
+	}
+	return e.spec.setFields(node, now, map[string]fileField{"after": several(&e.after, asText)})
+}
+
+// arrange finds each job's parents, and puts it after them.
+func arrange(entries []entry) (Pipeline, error) {
+	names := make([]string, len(entries))
+	for i, e := range entries {
+		names[i] = e.name
+	}
+	parents := make([][]int, len(entries))
+	for i := range entries {
+		e := &entries[i]
+		for _, name := range e.after {
+			if parent := slices.Index(names, name); parent >= 0 {
+				parents[i] = append(parents[i], parent)
+			} else if number, err := parseJobNumber(name); err == nil {
+				e.spec.After = append(slices.Clip(e.spec.After), number)
+			} else {
+				return nil, errorAt(e.line, "%s: after: no job is called %.40q; %s", e.name, name, advise(name, names))
+			}
+		}
+	}
+	order, cycle := sortByParents(len(entries), func(i int) []int { return parents[i] })
+	if cycle != nil {
+		return nil, errorAt(entries[cycle[0]].line, "after: %s", describeCycle(cycle, func(i int) string { return fmt.Sprintf("%.40q", names[i]) }))
+	}
+	p := make(Pipeline, len(order))
+	for place, i := range order {
+		p[place].Spec = entries[i].spec
+		for _, parent := range parents[i] {
+			p[place].Parents = append(p[place].Parents, slices.Index(order, parent))
+		}
+	}
+	return p, nil
+}
