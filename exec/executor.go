@@ -32,9 +32,9 @@ type Config struct {
 	CPUs int
 	Mem  job.Size
 	GPUs int
-	// Nice lowers the tasks' priority, and Yield suspends them while other programs keep the machine busy.
+	// Nice is added to the nice value of tasks.
 	Nice  int
-	Yield bool
+	Yield Yield
 	// Buffer bounds the inputs that are fetched for tasks that have not started.
 	// Zero means 1 GiB, and less means that nothing is fetched ahead.
 	Buffer     job.Size

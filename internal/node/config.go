@@ -76,7 +76,7 @@ type Config struct {
 	Labels []string
 	// Nice, Yield and Buffer are as in exec.Config.
 	Nice   int
-	Yield  bool
+	Yield  exec.Yield
 	Buffer job.Size
 	Pool   exec.PoolConfig
 	// OutboundOnly is for a node that others cannot dial.
@@ -131,6 +131,8 @@ func (c *Config) validate() error {
 		return badConfig("--cpus %d: it must be from 1 to %d", c.CPUs, maxCPUs)
 	case c.Mem < 0:
 		return badConfig("--mem: it cannot be negative")
+	case c.Yield.On && runtime.GOOS != "linux":
+		return badConfig("--yield: only Linux tells the load of other programs from that of tasks; use --nice")
 	case c.Lease < minLease:
 		return badConfig("--lease %s: it must be at least %s", c.Lease, minLease)
 	case c.Retention < 0:

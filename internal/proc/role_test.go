@@ -12,7 +12,8 @@ import (
 // roleVariable makes the test binary play a part in a test.
 const roleVariable = "PROC_TEST_ROLE"
 
-// play is a node that runs a script, or a task that takes some megabytes.
+// play is a node that runs a script, and suspends it at any input; or a task that
+// takes some megabytes.
 func play(role string) {
 	os.Unsetenv(roleVariable)
 	if role == "node" {
@@ -20,7 +21,14 @@ func play(role string) {
 		if err != nil {
 			panic(err)
 		}
-		syscall.Exit(s.Run(context.Background(), shell("", os.Args[1])).ExitCode)
+		c, pause := shell("", os.Args[1]), make(chan bool)
+		c.Pause = pause
+		go func() {
+			if n, _ := os.Stdin.Read([]byte{0}); n > 0 {
+				pause <- true
+			}
+		}()
+		syscall.Exit(s.Run(context.Background(), c).ExitCode)
 	}
 	megabytes, _ := strconv.Atoi(os.Args[1])
 	memory, err := syscall.Mmap(-1, 0, megabytes<<20, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)

@@ -1,0 +1,42 @@
+package proc
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+)
+
+const devicesVariable = "CUDA_VISIBLE_DEVICES"
+
+// Devices names the first n of the GPUs that this process may use.
+func Devices(n int) (names []string, err error) {
+	visible, limited := os.LookupEnv(devicesVariable)
+	if !limited {
+		for i := range n {
+			names = append(names, strconv.Itoa(i))
+		}
+		return names, nil
+	}
+	for name := range strings.SplitSeq(visible, ",") {
+		// The list ends at an entry that names no device, as -1 does by custom.
+		if name = strings.TrimSpace(name); name == "" || name[0] == '-' || name == "NoDevFiles" {
+			break
+		}
+		names = append(names, name)
+	}
+	if len(names) < n {
+		return nil, fmt.Errorf("%s=%q shows only %d of %d GPUs; offer fewer, or change that variable", devicesVariable, visible, len(names), n)
+	}
+	return names[:n], nil
+}
+
+// ShowDevices returns the entry of an environment that shows a command only
+// those of the named GPUs that are given by their places.
+func ShowDevices(names []string, given []int) string {
+	shown := make([]string, len(given))
+	for i, place := range given {
+		shown[i] = names[place]
+	}
+	return devicesVariable + "=" + strings.Join(shown, ",")
+}
