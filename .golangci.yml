@@ -38,6 +38,7 @@ linters:
           allow:
             - github.com/sinope-grid/sinope/broker/job
             - github.com/sinope-grid/sinope/broker/client
+            - github.com/sinope-grid/sinope/broker/internal
             - github.com/sinope-grid/sinope/exec/internal
           deny:
             - {pkg: github.com/sinope-grid/sinope/internal/node, desc: internal/node wires the roles together}
@@ -50,6 +51,7 @@ linters:
             - "**/gossip/*.go"
             - "**/monitor/*.go"
             - "**/internal/**/*.go"
+            - "!**/broker/internal/**"
             - "!**/exec/internal/**"
             - "!**/internal/node/**"
             - "!**/internal/sim/**"

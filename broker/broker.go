@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/sinope-grid/sinope/broker/internal/timeline"
 	"github.com/sinope-grid/sinope/gossip"
 	"github.com/sinope-grid/sinope/internal/api"
 	"github.com/sinope-grid/sinope/internal/clock"
@@ -31,7 +32,8 @@ type Broker struct {
 	Gossip  *gossip.Gossip
 	Clock   *clock.Clock
 
-	causes memo[causeTally]
+	causes    memo[causeTally]
+	timelines timeline.Cache
 }
 
 // handler answers a request. It may take long, and need not look at the response.

@@ -1,0 +1,176 @@
+package timeline
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/ledger"
+)
+
+const (
+	maxLanes = 48
+	maxSites = 8
+)
+
+type node struct {
+	id, name, site string
+	slots          int
+}
+
+// Present is what a job's unfinished tasks are doing, copied out of the ledger.
+type Present struct {
+	now, finished job.Time
+	nodes         map[string]node
+	spans         []span
+}
+
+// Look notes what a Digest lacks. It takes time for each placed attempt, and none for other tasks.
+func Look(l *ledger.Ledger, j *ledger.Job, now job.Time) *Present {
+	p := &Present{now: now, finished: j.Finished, nodes: make(map[string]node, len(l.Nodes()))}
+	history := func(t *ledger.Task) {
+		for i := range t.Past {
+			p.spans = append(p.spans, ended(t.Number, &t.Past[i]))
+		}
+	}
+	for _, n := range l.Nodes() {
+		p.nodes[n.ID] = node{n.ID, n.Name, n.Site, max(n.CPUs/max(j.Spec.CPUs, 1), 1)}
+		if j.Placed() == 0 {
+			continue
+		}
+		for _, a := range n.Queue {
+			if a.Job != j.ID {
+				continue
+			}
+			if a.Started != 0 {
+				p.spans = append(p.spans, span{a.Task, n.ID, client.SpanRunning, a.Started, max(now, a.Started)})
+			}
+			// A task may be on several nodes, and is counted with the first.
+			if t := j.Open(a.Task); t.Attempts[0] == a {
+				history(t)
+				if a.PlannedStart != 0 {
+					p.spans = append(p.spans, span{a.Task, n.ID, client.SpanPlanned, a.PlannedStart, a.PlannedStart.Add(a.Estimate)})
+				}
+			}
+		}
+	}
+	for _, t := range j.Returned() {
+		history(t)
+	}
+	return p
+}
+
+// Timeline joins the digest and the present. It leaves Status to the caller.
+func (d *Digest) Timeline(p *Present) client.Timeline {
+	all, end := d.tally.clone(), cmp.Or(p.finished, p.now)
+	for _, s := range p.spans {
+		all.add(s)
+		end = max(end, s.to)
+	}
+	length := all.reach(end)
+	used := int(length/all.step) + 1
+	t := client.Timeline{
+		Now: p.now, More: d.more, From: all.origin, To: all.origin + job.Time(length), Step: job.Duration(all.step) * job.Duration(time.Microsecond),
+		Lanes: []client.Lane{}, Spans: []client.Span{}, Dense: len(d.spans)+len(p.spans) > maxSpans,
+		Spent: d.spent.means(), Estimates: append([]client.EstimatedRun{}, d.estimates...),
+	}
+	var nodes []node
+	for id := range all.series {
+		nodes = append(nodes, cmp.Or(p.nodes[id], node{id: id, name: id, slots: 1}))
+	}
+	// Shorter names come first, so that n2 is before n10.
+	slices.SortFunc(nodes, func(a, b node) int {
+		return cmp.Or(cmp.Compare(a.site, b.site), cmp.Compare(len(a.name), len(b.name)), cmp.Compare(a.name, b.name))
+	})
+	laneOf := map[string]int{}
+	for i, group := range groups(nodes) {
+		t.Lanes = append(t.Lanes, lane(group, &all, used))
+		for _, n := range group {
+			laneOf[n.id] = i
+		}
+	}
+	if !t.Dense {
+		for _, s := range slices.Concat(d.spans, p.spans) {
+			t.Spans = append(t.Spans, client.Span{Task: s.task, Lane: laneOf[s.node], Kind: s.kind, From: s.from, To: s.to})
+		}
+	}
+	t.Sites = sites(nodes, &all, used)
+	return t
+}
+
+// groups divides nodes into lanes, within their sites unless those are too many.
+func groups(nodes []node) [][]node {
+	var bySite [][]node
+	for i, n := range nodes {
+		if i == 0 || n.site != nodes[i-1].site {
+			bySite = append(bySite, nil)
+		}
+		bySite[len(bySite)-1] = append(bySite[len(bySite)-1], n)
+	}
+	if len(bySite) > maxLanes {
+		bySite = [][]node{nodes}
+	}
+	for size := max((len(nodes)+maxLanes-1)/maxLanes, 1); ; size += 1 + size/8 {
+		var lanes [][]node
+		for _, site := range bySite {
+			lanes = slices.AppendSeq(lanes, slices.Chunk(site, size))
+		}
+		if len(lanes) <= maxLanes {
+			return lanes
+		}
+	}
+}
+
+func lane(group []node, all *tally, used int) client.Lane {
+	l := client.Lane{Name: group[0].name, Nodes: len(group)}
+	if len(group) > 1 {
+		l.Name += fmt.Sprintf(" +%d", len(group)-1)
+	}
+	if group[0].site == group[len(group)-1].site {
+		l.Site = group[0].site
+	}
+	var sum series
+	for _, n := range group {
+		l.Slots += n.slots
+		sum.merge(all.series[n.id], 1)
+	}
+	mean := func(micros float64) float64 { return math.Round(1000*micros/float64(all.step)) / 1000 }
+	for _, c := range sum[:used] {
+		l.Running, l.Planned, l.Failed = append(l.Running, mean(c.running)), append(l.Planned, mean(c.planned)), append(l.Failed, int(c.failed))
+	}
+	return l
+}
+
+// sites lists the sites by name. Of too many, those that did least are taken together.
+func sites(nodes []node, all *tally, used int) []client.SiteProgress {
+	totals := map[string]int{}
+	for _, n := range nodes {
+		for _, c := range all.series[n.id] {
+			totals[n.site] += int(c.done)
+		}
+	}
+	names := slices.Sorted(maps.Keys(totals))
+	if len(names) > maxSites {
+		slices.SortStableFunc(names, func(a, b string) int { return totals[b] - totals[a] })
+		names = append(slices.Sorted(slices.Values(names[:maxSites-1])), fmt.Sprintf("%d other sites", len(names)-maxSites+1))
+	}
+	list := make([]client.SiteProgress, len(names))
+	for i, name := range names {
+		list[i] = client.SiteProgress{Name: name, Done: make([]int, used)}
+	}
+	for _, n := range nodes {
+		i := slices.Index(names, n.site)
+		if i < 0 {
+			i = len(names) - 1
+		}
+		for step, c := range all.series[n.id] {
+			list[i].Done[min(step, used-1)] += int(c.done)
+		}
+	}
+	return list
+}

@@ -1,0 +1,195 @@
+// Package timeline sums up a job's attempts over time. A Digest reads each
+// result once, so a poll costs only what has happened since the last.
+package timeline
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/ledger"
+)
+
+const (
+	// stride is the number of records read under one hold of the ledger: a sheet.
+	stride       = 256
+	maxSpans     = 2400
+	maxEstimates = 400
+	keptDigests  = 8
+	// lead is how much of a job's wait for its first start is shown.
+	lead = job.Duration(2 * time.Second)
+)
+
+// Cache keeps the digests of the jobs last asked about. The zero value is ready.
+type Cache struct {
+	mu     sync.Mutex
+	recent []*entry // the latest last
+}
+
+type entry struct {
+	id     ledger.JobID
+	mu     sync.Mutex
+	digest Digest
+}
+
+// Take returns a job's digest, which is the caller's alone until release.
+func (c *Cache) Take(id ledger.JobID) (d *Digest, release func()) {
+	c.mu.Lock()
+	e := &entry{id: id}
+	if i := slices.IndexFunc(c.recent, func(e *entry) bool { return e.id == id }); i >= 0 {
+		e = c.recent[i]
+		c.recent = slices.Delete(c.recent, i, i+1)
+	} else if len(c.recent) == keptDigests {
+		c.recent = slices.Delete(c.recent, 0, 1)
+	}
+	c.recent = append(c.recent, e)
+	c.mu.Unlock()
+	e.mu.Lock()
+	return &e.digest, e.mu.Unlock
+}
+
+// span is an attempt or a plan on a node.
+type span struct {
+	task     int
+	node     string
+	kind     client.SpanKind
+	from, to job.Time
+}
+
+// basis is what must stay the same for a digest to be carried on.
+type basis struct {
+	key    string
+	epoch  uint64
+	origin job.Time
+}
+
+// Digest sums up the finished tasks of one job. The zero value is ready.
+type Digest struct {
+	basis basis
+	read  int // records
+	more  bool
+
+	tally tally
+	// spans stops growing once it holds more than maxSpans.
+	spans []span
+	spent spent
+	// estimates holds one in every 1<<halvings of those that were offered.
+	estimates         []client.EstimatedRun
+	offered, halvings int
+}
+
+// Read takes in the next few records, and reports whether there are more.
+func (d *Digest) Read(j *ledger.Job) (more bool) {
+	// A retry carries a task's attempts over to its next record, so it means starting afresh.
+	now := basis{j.Key, j.Epoch, max(j.Submitted, j.Started.Add(-lead))}
+	if d.basis != now || d.read > j.Records() {
+		*d = Digest{basis: now, tally: newTally(now.origin, finestStep)}
+	}
+	var reader ledger.Reader
+	for end := min(j.Records(), (d.read/stride+1)*stride); d.read < end; d.read++ {
+		if r := reader.At(j, d.read); j.Current(d.read, &r) {
+			d.addRecord(j, &r)
+		}
+	}
+	d.more = d.read < j.Records()
+	return d.more
+}
+
+func (d *Digest) addRecord(j *ledger.Job, r *ledger.Record) {
+	if len(r.Past) == 0 {
+		return
+	}
+	last := r.Last()
+	for i := range r.Past {
+		s := ended(r.Task, &r.Past[i])
+		if i == len(r.Past)-1 && r.Late() {
+			s.kind = client.SpanLate
+		}
+		d.add(s)
+	}
+	expected := j.Spec.Estimate
+	if r.PlannedStart != 0 {
+		// A wild estimate must not coarsen the steps.
+		reach := last.Finished + max(last.Finished-d.basis.origin, 0)/2
+		d.add(span{r.Task, r.PlannedNode, client.SpanPlanned, min(r.PlannedStart, reach), min(r.PlannedStart.Add(expected), reach)})
+	}
+	if r.State != ledger.Done {
+		return
+	}
+	d.tally.complete(last.Node, last.Finished)
+	d.spent.add(j.Submitted, r.Past)
+	if expected > 0 {
+		d.sample(client.EstimatedRun{Task: r.Task, Expected: expected, Ran: runTime(&last)})
+	}
+}
+
+func (d *Digest) add(s span) {
+	d.tally.add(s)
+	if len(d.spans) <= maxSpans {
+		d.spans = append(d.spans, s)
+	}
+}
+
+func (d *Digest) sample(e client.EstimatedRun) {
+	if d.offered%(1<<d.halvings) == 0 {
+		d.estimates = append(d.estimates, e)
+	}
+	d.offered++
+	if len(d.estimates) > maxEstimates {
+		for i := range maxEstimates/2 + 1 {
+			d.estimates[i] = d.estimates[2*i]
+		}
+		d.estimates, d.halvings = d.estimates[:maxEstimates/2+1], d.halvings+1
+	}
+}
+
+func ended(task int, o *ledger.Outcome) span {
+	s := span{task, o.Node, client.SpanDone, o.Started, max(o.Started, o.Finished)}
+	if o.Started == 0 {
+		s.from = s.to
+	}
+	if o.Lost {
+		s.kind = client.SpanLost
+	} else if o.Reason != "" {
+		s.kind = client.SpanFailed
+	}
+	return s
+}
+
+func runTime(o *ledger.Outcome) job.Duration { return max(o.Finished.Sub(o.Started)-o.Suspended, 0) }
+
+// spent holds sums in seconds, since a million waits can overflow a Duration.
+type spent struct {
+	tasks                                                                      int
+	waiting, queued, transfer, staging, running, suspended, repeated, delivery float64
+}
+
+func (s *spent) add(submitted job.Time, past []ledger.Outcome) {
+	last, repeated := &past[len(past)-1], job.Duration(0)
+	for i := range past[:len(past)-1] {
+		earlier := ended(0, &past[i])
+		repeated += earlier.to.Sub(earlier.from)
+	}
+	add := func(sum *float64, d job.Duration) { *sum += max(d, 0).Std().Seconds() }
+	s.tasks++
+	add(&s.waiting, last.Started.Sub(submitted)-last.Staging-last.Queued-repeated)
+	add(&s.queued, last.Queued)
+	add(&s.transfer, last.Transfer)
+	add(&s.staging, last.Staging-last.Transfer)
+	add(&s.running, runTime(last))
+	add(&s.suspended, last.Suspended)
+	add(&s.repeated, repeated)
+	add(&s.delivery, last.Delivery)
+}
+
+func (s *spent) means() client.Spent {
+	mean := func(sum float64) job.Duration {
+		return job.Duration(sum / float64(max(s.tasks, 1)) * float64(time.Second))
+	}
+	return client.Spent{
+		Tasks: s.tasks, Waiting: mean(s.waiting), Queued: mean(s.queued), Transfer: mean(s.transfer), Staging: mean(s.staging),
+		Running: mean(s.running), Suspended: mean(s.suspended), Repeated: mean(s.repeated), Delivery: mean(s.delivery),
+	}
+}

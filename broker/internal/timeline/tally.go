@@ -1,0 +1,98 @@
+package timeline
+
+import (
+	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/broker/job"
+)
+
+const (
+	// steps is the length of a series. When time outgrows it, the steps double.
+	steps = 256
+	// finestStep and longest are in microseconds, like a job.Time. Whatever lies
+	// beyond longest, which is 35 years, is counted there.
+	finestStep = 1000
+	longest    = 1 << 50
+)
+
+// cell is what one node did in one step. Times are microseconds.
+type cell struct {
+	running, planned float64
+	done, failed     int32
+}
+
+func (c *cell) add(more cell) {
+	c.running, c.planned = c.running+more.running, c.planned+more.planned
+	c.done, c.failed = c.done+more.done, c.failed+more.failed
+}
+
+type series [steps]cell
+
+// tally holds a series under each name, all in the same steps.
+type tally struct {
+	origin job.Time
+	step   int64
+	series map[string]*series
+}
+
+func newTally(origin job.Time, step int64) tally {
+	return tally{origin, step, map[string]*series{}}
+}
+
+func (t *tally) of(name string) *series {
+	s := t.series[name]
+	if s == nil {
+		s = new(series)
+		t.series[name] = s
+	}
+	return s
+}
+
+// reach makes room for a moment, and returns its distance from the origin.
+func (t *tally) reach(moment job.Time) int64 {
+	at := min(max(int64(moment-t.origin), 0), longest)
+	for at >= t.step*steps {
+		t.step *= 2
+		for _, s := range t.series {
+			var wider series
+			wider.merge(s, 2)
+			*s = wider
+		}
+	}
+	return at
+}
+
+// merge adds a series whose steps are so many times shorter.
+func (s *series) merge(finer *series, ratio int64) {
+	for i := range finer {
+		s[int64(i)/ratio].add(finer[i])
+	}
+}
+
+func (t *tally) add(s span) {
+	to, from := t.reach(s.to), t.reach(s.from)
+	cells := t.of(s.node)
+	for i := from / t.step; i*t.step < to; i++ {
+		part := float64(min(to, (i+1)*t.step) - max(from, i*t.step))
+		if s.kind == client.SpanPlanned {
+			cells[i].planned += part
+		} else {
+			cells[i].running += part
+		}
+	}
+	if s.kind == client.SpanFailed || s.kind == client.SpanLost {
+		cells[to/t.step].failed++
+	}
+}
+
+func (t *tally) complete(node string, moment job.Time) {
+	at := t.reach(moment)
+	t.of(node)[at/t.step].done++
+}
+
+func (t *tally) clone() tally {
+	c := newTally(t.origin, t.step)
+	for name, s := range t.series {
+		c.series[name] = new(*s)
+	}
+	return c
+}

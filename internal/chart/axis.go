@@ -1,0 +1,203 @@
+package chart
+
+import (
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/sinope-grid/sinope/broker/job"
+)
+
+// Unit says how numbers are rounded and written.
+type Unit int
+
+// The units.
+const (
+	Number Unit = iota
+	// Count is a Number whose ticks are whole.
+	Count
+	Seconds
+	// Share is a part of 1, and is written as a percentage.
+	Share
+)
+
+// Format writes v for people.
+func (u Unit) Format(v float64) string {
+	const longest = 9e9 // seconds, near the end of a time.Duration
+	size := math.Abs(v)
+	switch {
+	case !finite(v):
+		return "?"
+	case u == Share:
+		return digits(100*v, 3) + "%"
+	case v == 0:
+		return "0"
+	case u == Seconds && size < longest:
+		return job.Duration(math.Round(v * float64(time.Second))).String()
+	case size >= 1e12 || size < 1e-6:
+		return strconv.FormatFloat(v, 'g', 3, 64)
+	case size >= 1e6:
+		return digits(v/1e6, 4) + "M"
+	case size >= 1e4:
+		return digits(v/1e3, 4) + "k"
+	}
+	return digits(v, 5)
+}
+
+// digits rounds to so many significant digits, and drops trailing zeros.
+func digits(v float64, n int) string {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(v, 'g', n, 64), 64)
+	return strconv.FormatFloat(rounded, 'f', -1, 64)
+}
+
+// step returns the first round distance between ticks that is at least least.
+func (u Unit) step(least float64) float64 {
+	const minute, hour, day = 60, 3600, 86400
+	if u == Seconds && least > 10 {
+		for _, step := range []float64{15, 30, minute, 2 * minute, 5 * minute, 10 * minute, 15 * minute, 30 * minute, hour, 2 * hour, 3 * hour, 6 * hour, 12 * hour, day} {
+			if step >= least {
+				return step
+			}
+		}
+		return day * Count.step(least/day)
+	}
+	if u == Count {
+		least = max(least, 1)
+	}
+	power := math.Pow(10, math.Floor(math.Log10(least)))
+	for _, factor := range []float64{1, 2, 5} {
+		if factor*power >= least*(1-1e-9) {
+			return factor * power
+		}
+	}
+	return 10 * power
+}
+
+// Axis describes one direction of a chart.
+type Axis struct {
+	Name string
+	Unit Unit
+	// Zero has the axis reach 0 even if no value does.
+	Zero bool
+}
+
+// scale maps values to places.
+type scale struct {
+	Axis
+	low, high float64
+}
+
+func newScale(a Axis) scale {
+	if a.Zero {
+		return scale{Axis: a}
+	}
+	return scale{Axis: a, low: math.Inf(1), high: math.Inf(-1)}
+}
+
+func (s *scale) include(v float64) {
+	if finite(v) {
+		s.low, s.high = min(s.low, v), max(s.high, v)
+	}
+}
+
+// settle gives the scale a length, if its values did not.
+func (s *scale) settle() {
+	switch {
+	case s.low > s.high || max(math.Abs(s.low), math.Abs(s.high)) < 1e-12:
+		s.low, s.high = 0, 1
+	case s.high-s.low <= 1e-12*math.Abs(s.high):
+		margin := math.Abs(s.high) / 20
+		s.low, s.high = s.low-margin, s.high+margin
+	}
+}
+
+// round widens the scale to the ticks around it, and returns them.
+func (s *scale) round(most int) []float64 {
+	s.settle()
+	step := s.Unit.step((s.high - s.low) / float64(most))
+	s.low, s.high = step*math.Floor(s.low/step+1e-9), step*math.Ceil(s.high/step-1e-9)
+	return s.every(step)
+}
+
+func (s *scale) every(step float64) (ticks []float64) {
+	first := math.Ceil(s.low/step - 1e-9)
+	for i := 0.0; i < 16 && (first+i)*step <= s.high+step*1e-6; i++ {
+		ticks = append(ticks, (first+i)*step)
+	}
+	return ticks
+}
+
+// at returns the place of v, from 0 to 100.
+func (s *scale) at(v float64) float64 {
+	if part := (v - s.low) / (s.high - s.low); part > 0 {
+		return 100 * min(part, 1)
+	}
+	return 0
+}
+
+// axisHeight is the room under a plot for its ticks and their name.
+const axisHeight = 38
+
+// across draws the horizontal axis, with its rules from top to bottom. On a
+// narrow screen CSS hides every other label.
+func (c *canvas) across(x *scale, top, bottom float64) {
+	for i, tick := range x.every(x.Unit.step((x.high - x.low) / 9)) {
+		at, minor := short(x.at(tick)), ""
+		if i%2 == 1 {
+			minor = " minor"
+		}
+		c.put(`<line class="rule" x1="%s%%" x2="%[1]s%%" y1="%s" y2="%s"/>`, at, short(top), short(bottom+4))
+		c.put(`<text class="middle%s" x="%s%%" y="%s">%s</text>`, minor, at, short(bottom+17), x.Unit.Format(tick))
+	}
+	c.put(`<line class="base" x2="100%%" y1="%s" y2="%[1]s"/>`, short(bottom))
+	c.put(`<text class="middle" x="50%%" y="%s">%s</text>`, short(bottom+34), text(x.Name, nameLength))
+}
+
+// Mark is a moment that a line across the chart points out.
+type Mark struct {
+	At   float64
+	Name string
+	Tone Tone
+}
+
+const (
+	maxMarks = 200
+	// namedMarks is the most that get their names written. Each has a line of text to itself.
+	namedMarks = 3
+	markHeight = 14
+)
+
+// headroom returns the height that the names of marks take above a plot.
+func headroom(marks []Mark) float64 {
+	if len(marks) > namedMarks {
+		return 8
+	}
+	return 8 + markHeight*float64(len(marks))
+}
+
+// marks draws a line for each mark. One that is off the scale gets an arrow at that end.
+func (c *canvas) marks(marks []Mark, x *scale, bottom float64) {
+	for i, m := range marks[:min(len(marks), maxMarks)] {
+		at, name, top := x.at(m.At), text(m.Name, 32), 0.0
+		if len(marks) <= namedMarks {
+			top = markHeight * float64(i)
+		}
+		switch {
+		case m.At > x.high:
+			name += " →"
+		case m.At < x.low:
+			name = "← " + name
+		default:
+			c.put(`<line class="mark %s" x1="%s%%" x2="%[2]s%%" y1="%s" y2="%s"`, m.Tone.class(), short(at), short(top+2), short(bottom))
+			c.shape("line", m.Name+" at "+x.Unit.Format(m.At))
+		}
+		if len(marks) > namedMarks {
+			continue
+		}
+		anchor, shift := "start", 5
+		if at > 50 {
+			anchor, shift = "end", -5
+		}
+		c.put(`<text class="mark-name %s %s" x="%s%%" dx="%d" y="%s">%s</text>`, anchor, m.Tone.class(), short(at), shift, short(top+12), name)
+	}
+}

@@ -1,0 +1,68 @@
+package chart
+
+import (
+	"cmp"
+	"fmt"
+	"html/template"
+)
+
+// Bars compares a few amounts, none of them negative.
+type Bars struct {
+	Title string
+	// Note stands under the chart, and in its place if there are no rows.
+	Note string
+	Unit Unit
+	Rows []Row
+}
+
+// Row is one amount.
+type Row struct {
+	Name  string
+	Value float64
+	// Low and High, if they differ, are drawn as a whisker: the range of several measurements.
+	Low, High float64
+	// Remark follows the value.
+	Remark string
+	Tone   Tone
+}
+
+const (
+	maxAmounts  = 32
+	amountPitch = 36
+)
+
+// HTML draws the chart.
+func (b Bars) HTML() template.HTML {
+	if len(b.Rows) == 0 {
+		return empty(b.Title, b.Note)
+	}
+	rows, x := b.Rows[:min(len(b.Rows), maxAmounts)], newScale(Axis{Zero: true})
+	for _, r := range rows {
+		x.include(max(r.Value, r.High, 0))
+	}
+	if b.Unit == Share {
+		x.include(1)
+	}
+	x.settle()
+
+	var c canvas
+	c.begin("bars", b.Title)
+	c.plot("group", b.Title, "", float64(amountPitch*len(rows)))
+	for i, r := range rows {
+		top, value := amountPitch*i, b.Unit.Format(r.Value)
+		if r.Remark != "" {
+			value += " · " + r.Remark
+		}
+		c.put(`<text class="lane" y="%d">%s</text><text class="end" x="100%%" y="%[1]d">%[3]s</text>`, top+13, text(r.Name, 26), text(value, 24))
+		c.put(`<rect class="track" y="%d" width="100%%" height="10" rx="2"/>`, top+19)
+		c.put(`<rect class="%s" y="%d" width="%s%%" height="10" rx="2"/>`, cmp.Or(r.Tone, Colour(i)).class(), top+19, short(x.at(r.Value)))
+		if r.Low < r.High {
+			c.put(`<line class="whisker" x1="%s%%" x2="%s%%" y1="%d" y2="%[3]d"`, short(x.at(r.Low)), short(x.at(r.High)), top+24)
+			c.shape("line", b.Unit.Format(r.Low)+" to "+b.Unit.Format(r.High))
+		}
+	}
+	if len(b.Rows) > maxAmounts {
+		return c.end(b.Note, fmt.Sprintf("The first %d of %d are drawn.", maxAmounts, len(b.Rows)))
+	}
+	return c.end(b.Note)
+}

@@ -1,0 +1,148 @@
+// Package chart draws charts as inline SVG, for the dashboard and for reports.
+//
+// A chart needs no script and has no style attribute, so it passes a strict
+// Content-Security-Policy; its page must load CSS. Horizontal positions are
+// percentages, so a chart takes any width while its text keeps its size. All
+// text is escaped, and the output is bounded whatever the input.
+package chart
+
+import (
+	_ "embed" // for CSS
+	"fmt"
+	"html/template"
+	"math"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// CSS styles every chart. Its colours are the variables --chart-*, which follow
+// the page's color-scheme.
+//
+//go:embed chart.css
+var CSS string
+
+// Tone is a colour with a meaning.
+type Tone string
+
+// The tones. Colour gives others, for things that only have to be told apart.
+const (
+	Done    Tone = "done"
+	Running Tone = "running"
+	Failed  Tone = "failed"
+	Warning Tone = "warning"
+	Muted   Tone = "muted"
+	Planned Tone = "planned"
+	Ink     Tone = "ink"
+)
+
+// Colours is the number of different tones that Colour gives.
+const Colours = 8
+
+// Colour returns the tone of the i-th of several things, from 0.
+func Colour(i int) Tone { return Tone("c" + strconv.Itoa(i%Colours)) }
+
+func (t Tone) class() string { return "tone-" + text(string(t), 12) }
+
+// Key is an entry of a legend.
+type Key struct {
+	Name string
+	Tone Tone
+}
+
+const (
+	maxKeys    = 16
+	nameLength = 48
+	tipLength  = 160
+)
+
+// text makes s safe in an element or a quoted attribute, and cuts it to a length.
+func text(s string, length int) string { return template.HTMLEscapeString(Shorten(s, length)) }
+
+// Shorten replaces what cannot be shown, and keeps s to a length by dropping its
+// middle, since the names of nodes and files tend to differ at the end.
+func Shorten(s string, length int) string {
+	runes := []rune(s)
+	if len(runes) > length {
+		head := length / 2
+		runes = append(append(runes[:head], '…'), runes[len(runes)-(length-head-1):]...)
+	}
+	for i, r := range runes {
+		if unicode.IsSpace(r) {
+			runes[i] = ' '
+		} else if !unicode.IsGraphic(r) {
+			runes[i] = unicode.ReplacementChar
+		}
+	}
+	return string(runes)
+}
+
+// short writes a coordinate.
+func short(v float64) string { return strconv.FormatFloat(math.Round(v*100)/100, 'f', -1, 64) }
+
+func finite(v float64) bool { return math.Abs(v) < 1e100 }
+
+// canvas gathers the markup of one figure.
+type canvas struct {
+	strings.Builder
+	keys    int
+	unnamed int
+}
+
+func (c *canvas) put(format string, args ...any) { fmt.Fprintf(c, format, args...) }
+
+// begin opens a figure. What follows it, up to plot, is the legend.
+func (c *canvas) begin(kind, title string) {
+	c.put(`<figure class="chart chart-%s"><figcaption>%s</figcaption><ul class="chart-legend">`, kind, text(title, tipLength))
+}
+
+func (c *canvas) key(k Key, shape string) {
+	switch {
+	case k.Name == "":
+	case c.keys == maxKeys:
+		c.unnamed++
+	default:
+		c.keys++
+		c.put(`<li><span class="chart-key key-%s %s"></span>%s</li>`, shape, k.Tone.class(), text(k.Name, nameLength))
+	}
+}
+
+// plot ends the legend and opens the picture.
+func (c *canvas) plot(role, title, unit string, height float64) {
+	if c.unnamed > 0 {
+		c.put(`<li>and %d more</li>`, c.unnamed)
+	}
+	c.put(`</ul>`)
+	if unit != "" {
+		c.put(`<p class="chart-unit">%s</p>`, text(unit, nameLength))
+	}
+	c.put(`<div class="chart-plot"><svg width="100%%" height="%s" role="%s" aria-label="%s">`, short(height), role, text(title, tipLength))
+}
+
+func (c *canvas) end(notes ...string) template.HTML {
+	c.put(`</svg></div>`)
+	if note := strings.TrimSpace(strings.Join(notes, " ")); note != "" {
+		c.put(`<p class="chart-note">%s</p>`, text(note, 800))
+	}
+	c.put(`</figure>`)
+	return template.HTML(c.String())
+}
+
+// empty stands in for a chart that has nothing to show.
+func empty(title, note string) template.HTML {
+	var c canvas
+	if note == "" {
+		note = "There is nothing to show."
+	}
+	c.put(`<figure class="chart"><figcaption>%s</figcaption><p class="chart-empty">%s</p></figure>`, text(title, tipLength), text(note, 800))
+	return template.HTML(c.String())
+}
+
+// shape finishes an element whose attributes are written, with a tooltip if there is one.
+func (c *canvas) shape(element, tip string) {
+	if tip == "" {
+		c.put(`/>`)
+		return
+	}
+	c.put(`><title>%s</title></%s>`, text(tip, tipLength), element)
+}
