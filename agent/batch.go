@@ -44,8 +44,8 @@ func (b *batch) admits(o *outlook, j *ledger.Job, task int, needs ledger.Needs) 
 // cursor is the place in a job's order before which no task is both fresh and
 // small enough for some node.
 type cursor struct {
-	epoch, roster uint64
-	place         int
+	epoch, roster, releases uint64
+	place                   int
 }
 
 func policyOf(j *ledger.Job) job.Policy { return cmp.Or(j.Spec.Policy, job.PolicyGA) }
@@ -166,7 +166,8 @@ func (s *Scheduler) take(g *grid, b *batch, j *ledger.Job, limit int) (more bool
 		}
 		return fits
 	}
-	returned := j.Returned()
+	returned := slices.DeleteFunc(j.Returned(), func(t *ledger.Task) bool { return !j.Eligible(t.Number) })
+	limit = min(limit, len(b.items)+j.Room())
 	behind := func(t *ledger.Task) bool { return t.Behind && t.Latest.Deadline == 0 }
 	for _, t := range returned {
 		if !behind(t) {
@@ -189,7 +190,7 @@ func (s *Scheduler) takeFresh(g *grid, j *ledger.Job, room func() bool, add func
 	at := func(place int) (int, ledger.Needs) { return place + 1, common }
 	if j.Varied {
 		table := g.Table(j)
-		if table == nil {
+		if table == nil || table.Len() != j.Total {
 			return false
 		}
 		at = table.At
@@ -203,7 +204,7 @@ func (s *Scheduler) takeFresh(g *grid, j *ledger.Job, room func() bool, add func
 		task, needs := at(place)
 		wanted := j.Fresh(task)
 		if wanted && !add(task, needs) {
-			wanted = slices.ContainsFunc(g.Ledger.Nodes(), func(n *ledger.Node) bool { return j.Admits(n, task, needs) })
+			wanted = slices.ContainsFunc(g.Ledger.Nodes(), func(n *ledger.Node) bool { return n.Staying() && j.Suits(n, needs) })
 			if !j.Varied && !wanted {
 				c.place = j.Total // the others are no different
 			}
@@ -220,8 +221,8 @@ func (s *Scheduler) takeFresh(g *grid, j *ledger.Job, room func() bool, add func
 
 func (s *Scheduler) cursor(g *grid, j *ledger.Job) *cursor {
 	c := s.cursors[j.ID]
-	if c == nil || c.epoch != j.Epoch || c.roster != g.Ledger.Roster {
-		c = &cursor{epoch: j.Epoch, roster: g.Ledger.Roster}
+	if c == nil || c.epoch != j.Epoch || c.roster != g.Ledger.Roster || c.releases != j.Releases {
+		c = &cursor{epoch: j.Epoch, roster: g.Ledger.Roster, releases: j.Releases}
 		s.cursors[j.ID] = c
 	}
 	return c

@@ -16,17 +16,23 @@ type tables map[ledger.JobID]*table
 type table struct {
 	read atomic.Pointer[rows.Table]
 	stop context.CancelFunc
+	// total is the number of tasks that it is read for.
+	total int
 }
 
 // table returns a job's table, and starts to read it if that has not begun.
 func (t *term) table(ctx context.Context, j *ledger.Job) *rows.Table {
 	if known := t.tables[j.ID]; known != nil {
-		return known.read.Load()
+		// A job that has grown is read again, but not before the last reading is done.
+		if read := known.read.Load(); read == nil || known.total == j.Total {
+			return read
+		}
+		known.stop()
 	}
 	if t.tables == nil {
 		t.tables = tables{}
 	}
-	entry, submit := &table{}, j.Submit
+	entry, submit := &table{total: j.Total}, j.Submit
 	ctx, entry.stop = context.WithCancel(ctx)
 	t.tables[j.ID] = entry
 	t.tasks.Go(func() {

@@ -96,7 +96,7 @@ func (l *Ledger) lose(c *Lose) Effect {
 	var e Effect
 	slices.Sort(owners)
 	for _, key := range owners {
-		if j := l.jobByKey[key]; j != nil && j.Fetched == 0 {
+		if j := l.jobByKey[key]; j != nil && (j.Fetched == 0 || l.needed(j)) {
 			e.Count += l.redo(j, gone)
 		}
 	}

@@ -33,6 +33,12 @@ type Submit struct {
 	Shift job.Duration `msgpack:"shift,omitempty"`
 	// Shared lists the files that every task gets.
 	Shared job.Ref `msgpack:"shared,omitempty"`
+	// Links lists the tasks that come after others.
+	Links []Link `msgpack:"links,omitempty"`
+	// First and Units are the first number of a range, and how many it has. Its
+	// tasks are cut from it as they are placed, so Total begins at 0.
+	First int64 `msgpack:"first,omitempty"`
+	Units int64 `msgpack:"units,omitempty"`
 }
 
 // Counts says how many of a job's tasks have finished, and how.
@@ -76,7 +82,21 @@ type Job struct {
 	// Estimated and Unestimated sample the tasks with and without an estimate.
 	Estimated   Sample `msgpack:"estimated"`
 	Unestimated Sample `msgpack:"unestimated"`
+	// Chosen is set once the policy "auto" has picked another.
+	Chosen Choice `msgpack:"chosen,omitempty"`
+	// Closed ends an open job's growth, and Appends holds the latest additions.
+	Closed  bool       `msgpack:"closed,omitempty"`
+	Appends []Appended `msgpack:"appends,omitempty"`
+	// Cuts holds, for each task of a range, how many numbers it and those before it have.
+	Cuts []int64 `msgpack:"cuts,omitempty"`
+	// Halted says that the job is suspended. For the tasks in Excepted, in order, the opposite holds.
+	Halted   bool  `msgpack:"halted,omitempty"`
+	Excepted []int `msgpack:"excepted,omitempty"`
+	// Releases changes when tasks may have become free to be placed. It is not replicated.
+	Releases uint64 `msgpack:"-"`
 
+	family  `msgpack:"-"`
+	kind    uint64
 	marks   []mark        // of task i+1
 	open    map[int]*Task // the unfinished tasks that have been placed at some time
 	results results
@@ -103,8 +123,15 @@ func (l *Ledger) submit(c *Submit) Effect {
 	if j := l.jobByKey[c.Key]; j != nil {
 		return Effect{Job: j.ID}
 	}
-	if c.Key == "" || c.Total < 1 || c.Total > job.MaxTasks {
+	if c.Key == "" || c.Total < 0 || c.Total > job.MaxTasks || c.Units < 0 ||
+		c.Units > 0 && (c.Total > 0 || c.Spec.Open) || c.Total == 0 && c.Units == 0 && !c.Spec.Open {
 		return Effect{Err: ErrInvalid}
+	}
+	if slices.ContainsFunc(c.Spec.After, func(id int) bool { return id < 1 || l.Job(JobID(id)) == nil }) {
+		return Effect{Err: ErrNoJob}
+	}
+	if err := checkLinks(c.Links, 1, c.Total, MaxLinks); err != nil {
+		return Effect{Err: err}
 	}
 	if l.tasks+c.Total > MaxTasks {
 		return Effect{Err: ErrFull}
@@ -112,9 +139,16 @@ func (l *Ledger) submit(c *Submit) Effect {
 	l.LastJob++
 	j := &Job{Submit: *c, ID: l.LastJob, Submitted: l.now, marks: make([]mark, c.Total), open: map[int]*Task{}}
 	l.jobs, l.jobByKey[c.Key] = append(l.jobs, j), j
-	l.tasks += c.Total
+	l.enter(j)
 	l.touch(j)
 	return Effect{Job: j.ID}
+}
+
+// enter derives what is not stored of a job that is new, or has been restored.
+func (l *Ledger) enter(j *Job) {
+	l.tasks, j.kind = l.tasks+len(j.marks), kindOf(&j.Spec)
+	j.relate(j.Links)
+	l.follow(j)
 }
 
 // touch has j settled at the end of the command.
@@ -126,14 +160,23 @@ func (l *Ledger) touch(j *Job) {
 
 // settle brings what follows from a job's counts into line with them.
 func (l *Ledger) settle(j *Job) {
+	l.settleFamily(j)
 	j.touched = false
-	switch {
-	case j.Unfinished() > 0:
+	switch over := j.Unfinished() == 0 && j.Uncut() == 0 && !j.Growing(); {
+	case !over && j.Finished != 0:
 		j.Finished, j.Fetched = 0, 0
-	case j.Finished == 0:
-		j.Finished = l.now
+		l.tellFollowers(j)
+	case over && j.Finished == 0:
+		j.Finished, j.Halted, j.Excepted = l.now, false, nil
+		l.pronounce(j)
+		l.tellFollowers(j)
 	}
-	waits := j.Unplaced() > 0
+	l.enqueue(j)
+}
+
+// enqueue puts a job in the backlog, or takes it out.
+func (l *Ledger) enqueue(j *Job) {
+	waits := j.Unplaced() > 0 || j.Uncut() > 0
 	if waits == j.queued {
 		return
 	}
@@ -161,7 +204,8 @@ func (l *Ledger) cancel(c *Cancel) Effect {
 		return Effect{Err: ErrNoJob}
 	}
 	if c.Task == 0 {
-		j.CancelledUpTo = l.LastAttempt
+		j.CancelledUpTo, j.Closed = l.LastAttempt, j.Spec.Open
+		l.cutRest(j)
 	}
 	before := j.Cancelled
 	first, last := j.span(c.Task)
@@ -174,6 +218,7 @@ func (l *Ledger) cancel(c *Cancel) Effect {
 		if t == nil {
 			j.marks[task-1] = j.marks[task-1].with(Cancelled)
 			j.Cancelled++
+			j.bequeath(task, Cancelled)
 			continue
 		}
 		for _, a := range t.Attempts {
@@ -209,13 +254,13 @@ func (l *Ledger) retry(c *Retry) Effect {
 	if j == nil {
 		return Effect{Err: ErrNoJob}
 	}
-	e := Effect{Job: j.ID}
+	before := j.Unfinished()
 	first, last := j.span(c.Task)
 	for task := first; task <= last; task++ {
 		if state := j.marks[task-1].state(); c.Failed && state == Failed || c.Cancelled && state == Cancelled {
 			l.reopen(j, task)
-			e.Count++
 		}
 	}
-	return e
+	l.settleFamily(j) // a task whose parent is not retried fails again at once
+	return Effect{Job: j.ID, Count: j.Unfinished() - before}
 }

@@ -24,6 +24,9 @@ var (
 	ErrRemoved    = errors.New("the node was removed from its grid")
 	ErrUnfinished = errors.New("the job has not finished")
 	ErrFull       = errors.New("the grid holds as many tasks as it can")
+	ErrNeeded     = errors.New("an unfinished job comes after it")
+	ErrClosed     = errors.New("the job is not open to more tasks")
+	ErrCycle      = errors.New("tasks come after one another in a cycle")
 	ErrInvalid    = errors.New("invalid command")
 )
 
@@ -37,6 +40,7 @@ type Ledger struct {
 	jobs   []*Job  // by ID
 	blobs  blobTable
 	rounds []Round // the latest, oldest first
+	kinds  []*Kind // the one used last is last
 
 	// These are derived from the above, and rebuilt after a restore.
 	nodeByID map[string]*Node
@@ -83,6 +87,8 @@ type Command struct {
 	Rotate  *Rotate  `msgpack:"rotate,omitempty"`
 	Recover *Recover `msgpack:"recover,omitempty"`
 	Submit  *Submit  `msgpack:"submit,omitempty"`
+	Append  *Append  `msgpack:"append,omitempty"`
+	Suspend *Suspend `msgpack:"suspend,omitempty"`
 	Plan    *Plan    `msgpack:"plan,omitempty"`
 	Report  *Report  `msgpack:"report,omitempty"`
 	Cancel  *Cancel  `msgpack:"cancel,omitempty"`
@@ -100,7 +106,7 @@ type Effect struct {
 	Err error
 	// Job is the job that a Submit made, or had made before.
 	Job JobID
-	// Count is the number of tasks placed, cancelled or retried.
+	// Count is the number of tasks placed, appended, suspended, cancelled or retried.
 	Count int
 	// Nodes lists the nodes whose queue or state changed, perhaps repeatedly.
 	Nodes []string
@@ -113,8 +119,8 @@ type Effect struct {
 func (l *Ledger) Apply(c Command) Effect {
 	l.now, l.touched = max(c.Time, 1), nil
 	e := l.dispatch(c)
-	for _, j := range l.touchedJobs {
-		l.settle(j)
+	for i := 0; i < len(l.touchedJobs); i++ { // settling one may touch those that come after it
+		l.settle(l.touchedJobs[i])
 	}
 	l.touchedJobs, l.reader = l.touchedJobs[:0], Reader{}
 	e.Nodes = l.touched
@@ -137,6 +143,10 @@ func (l *Ledger) dispatch(c Command) Effect {
 		return l.recover()
 	case c.Submit != nil:
 		return l.submit(c.Submit)
+	case c.Append != nil:
+		return l.appendTasks(c.Append)
+	case c.Suspend != nil:
+		return l.suspend(c.Suspend)
 	case c.Plan != nil:
 		return l.plan(c.Plan)
 	case c.Report != nil:

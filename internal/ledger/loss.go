@@ -34,6 +34,7 @@ func (l *Ledger) expire(c *Expire) Effect {
 	if n.Boot != c.Boot || !n.Live() {
 		return Effect{}
 	}
+	l.turn(n, true)
 	n.Lost = l.now
 	l.changeRoster(n)
 	l.loseAttempts(n, "its node was lost", nil, c.Outage)
@@ -95,7 +96,7 @@ func (l *Ledger) adopt(n *Node, held Held) {
 	i := slices.IndexFunc(past.Past, func(o Outcome) bool { return o.Attempt == a.ID })
 	settled := i >= 0 && !past.Past[i].Lost
 	revives := state == Failed && (held.Succeeded || i >= 0 && a.ID > j.CancelledUpTo)
-	if settled || state.Finished() && !revives {
+	if settled || state.Finished() && !revives || !j.ready(a.Task) {
 		return
 	}
 	if revives {

@@ -64,6 +64,11 @@ type Node struct {
 	Done   int `msgpack:"done,omitempty"`
 	Failed int `msgpack:"failed,omitempty"`
 
+	Conduct   Conduct   `msgpack:"conduct,omitempty"`
+	Condition Condition `msgpack:"condition,omitempty"`
+	// Stirred is when it last ended an attempt, changed its condition, or was given its only one.
+	Stirred job.Time `msgpack:"stirred,omitempty"`
+
 	// Queue holds the node's attempts, running or not, in the order they were placed.
 	Queue []*Attempt `msgpack:"-"`
 	// Revision changes with the Queue and its attempts. It is not replicated.
@@ -77,7 +82,11 @@ func (n *Node) Live() bool { return n.Lost == 0 }
 func (n *Node) Staying() bool { return n.Live() && n.Service == Serving && !n.Stopping }
 
 // Working reports whether the node takes tasks.
-func (n *Node) Working() bool { return n.Staying() && n.Roles.Executor }
+func (n *Node) Working() bool { return n.offered() && !n.Benched() }
+
+func (n *Node) offered() bool {
+	return n.Staying() && n.Roles.Executor && !n.Condition.Yielding && n.Condition.Trouble == ""
+}
 
 // Meets reports whether the node has every K=V that a job requires.
 func (n *Node) Meets(require []string) bool {
@@ -90,7 +99,9 @@ func (n *Node) Meets(require []string) bool {
 }
 
 // Holds reports whether the node is large enough for a task.
-func (n *Node) Holds(needs Needs) bool { return needs.CPUs <= n.CPUs && needs.Mem <= n.Mem }
+func (n *Node) Holds(needs Needs) bool {
+	return needs.CPUs <= n.CPUs && needs.Mem <= n.Mem && needs.GPUs <= n.GPUs
+}
 
 // Join admits a node, or takes it back after a restart or a lost lease.
 type Join struct {
@@ -122,12 +133,14 @@ func (l *Ledger) join(c *Join) Effect {
 	}
 	restarted := p.Boot != n.Boot
 	p.Name = l.claimName(n, p.Name)
-	n.Profile, n.Lost = p, 0
+	l.turn(n, restarted && n.ID != "")
+	n.Profile, n.Lost, n.Stirred = p, 0, l.now
 	l.changeRoster(n)
 
 	if restarted {
 		l.loseAttempts(n, "its node restarted", c.Held, c.Outage)
-		n.Stopping = false
+		n.Stopping, n.Condition = false, Condition{}
+		l.readmit(n)
 	}
 	for _, held := range c.Held {
 		l.adopt(n, held)

@@ -14,6 +14,9 @@ const (
 	// keptRounds bounds the rounds that are remembered of each sort: those that
 	// searched, and those that did not, which are far more frequent.
 	keptRounds = 500
+	// MaxTracePoints bounds a Trace, and keptTraces the latest rounds that keep theirs.
+	MaxTracePoints = 32
+	keptTraces     = 100
 	// FitnessUnit is a Fitness of 1.
 	FitnessUnit = 1_000_000
 )
@@ -23,7 +26,8 @@ type AttemptID uint64
 
 // Placement puts a task on a node.
 type Placement struct {
-	Job   JobID  `msgpack:"job"`
+	Job JobID `msgpack:"job"`
+	// Task is 0 to cut a new task of that Size from a range.
 	Task  int    `msgpack:"task"`
 	Node  string `msgpack:"node"`
 	Needs `msgpack:",inline"`
@@ -33,6 +37,11 @@ type Placement struct {
 	// is committed runs it.
 	Offered      bool     `msgpack:"offered,omitempty"`
 	PlannedStart job.Time `msgpack:"start"`
+	// Expected is its run time on the node.
+	Expected job.Duration `msgpack:"expected,omitempty"`
+	// Copy races an attempt that runs already, and Probe tries a node that is benched.
+	Copy  bool `msgpack:"copy,omitempty"`
+	Probe bool `msgpack:"probe,omitempty"`
 }
 
 // Attempt is a placement that the ledger has accepted.
@@ -42,12 +51,54 @@ type Attempt struct {
 	// Number counts the task's attempts that started, from 1, with this one.
 	Number  int      `msgpack:"number"`
 	Round   uint64   `msgpack:"round"`
+	Placed  job.Time `msgpack:"placed,omitempty"`
 	Started job.Time `msgpack:"started,omitempty"`
+	Paused  Pause    `msgpack:"paused,omitempty"`
+	// User is its job's, and Pressure follows from the job's policy.
+	User     string   `msgpack:"user,omitempty"`
+	Pressure Pressure `msgpack:"pressure,omitempty"`
+	// Front goes ahead of the job's other attempts, since a verdict or a straggler waits for it.
+	Front bool `msgpack:"front,omitempty"`
 	// Suspect has the start committed first, and Alone gives the attempt the whole node.
 	Suspect bool `msgpack:"suspect,omitempty"`
 	Alone   bool `msgpack:"alone,omitempty"`
 
 	owner *Job
+}
+
+// Pressure says how an attempt's deadline counts on its node. The numbers are stored.
+type Pressure uint8
+
+// The kinds of pressure.
+const (
+	// Planned keeps the order of the schedule.
+	Planned Pressure = iota
+	// Rescue is Planned, and preempts if that alone saves its deadline.
+	Rescue
+	// ByDeadline and ByLaxity go in that order, and preempt.
+	ByDeadline
+	ByLaxity
+)
+
+func (j *Job) pressure(deadline job.Time) Pressure {
+	switch policy := j.Policy(); {
+	case deadline == 0:
+	case policy == job.PolicyGA:
+		return Rescue
+	case policy == job.PolicyEDF:
+		return ByDeadline
+	case policy == job.PolicyLLF:
+		return ByLaxity
+	}
+	return Planned
+}
+
+// Ran returns for how long a started attempt has run, suspensions aside.
+func (a *Attempt) Ran(now job.Time) job.Duration {
+	if a.Paused.Since != 0 {
+		now = min(now, a.Paused.Since)
+	}
+	return max(now.Sub(a.Started)-a.Paused.Before, 0)
 }
 
 // Owner returns the job of an attempt that is in the ledger.
@@ -72,47 +123,119 @@ type Round struct {
 	Makespan     job.Duration `msgpack:"makespan"`
 	SeedMakespan job.Duration `msgpack:"seed_makespan"`
 	Took         job.Duration `msgpack:"took,omitempty"`
+	Traces       []Trace      `msgpack:"traces,omitempty"`
 }
 
-// Plan commits a schedule. Each node gets its placements in this order.
+// Trace is one island's progress in a round, in at most MaxTracePoints points.
+type Trace struct {
+	Island string       `msgpack:"island"`
+	Points []TracePoint `msgpack:"points"`
+}
+
+// TracePoint is the fitness of an island's best schedule as of one generation.
+type TracePoint struct {
+	Generation int `msgpack:"generation"`
+	Fitness    int `msgpack:"fitness"`
+	// Migrant says that the island took in a migrant then.
+	Migrant bool `msgpack:"migrant,omitempty"`
+}
+
+// Plan commits the scheduler's decisions. Each node gets its placements in this order.
 type Plan struct {
-	Round      Round       `msgpack:"round"`
-	Placements []Placement `msgpack:"placements"`
+	Round       Round        `msgpack:"round"`
+	Placements  []Placement  `msgpack:"placements"`
+	Revocations []Revocation `msgpack:"revocations,omitempty"`
+	Choices     []Choice     `msgpack:"choices,omitempty"`
 }
 
-// plan keeps the placements that still fit. The others wait for the next batch.
-func (l *Ledger) plan(c *Plan) Effect {
+// plan keeps the decisions that still fit, and counts them. The other tasks wait for the next batch.
+func (l *Ledger) plan(c *Plan) (e Effect) {
+	for _, choice := range c.Choices {
+		if j := l.Job(choice.Job); j != nil && j.Policy() == job.PolicyAuto {
+			j.Chosen = choice
+			e.Count++
+		}
+	}
+	for _, r := range c.Revocations {
+		if l.revoke(r) {
+			e.Count++
+		}
+	}
 	round := c.Round
 	round.Number, round.Time, round.Tasks = l.LastRound+1, l.now, 0
 	for _, p := range c.Placements {
-		j, n := l.Job(p.Job), l.nodeByID[p.Node]
-		p.CPUs = max(p.CPUs, 1)
-		if j == nil || n == nil || !j.Placeable(p) || !j.Admits(n, p.Task, p.Needs) || len(n.Queue) >= MaxQueue+n.CPUs {
-			continue
+		if l.place(p, round.Number) {
+			round.Tasks++
 		}
-		t := l.open(j, p.Task)
-		p.Node = n.ID // shares the string
-		l.LastAttempt++
-		l.attach(j, t, &Attempt{
-			ID: l.LastAttempt, Placement: p, Number: t.Tries + 1, Round: round.Number,
-			Suspect: t.Suspect, Alone: t.Crashes >= aloneAfter,
-		})
-		round.Tasks++
 	}
-	if round.Tasks > 0 {
+	if e.Count += round.Tasks; round.Tasks > 0 {
 		l.LastRound++
 		l.addRound(round)
 	}
-	return Effect{Count: round.Tasks}
+	return e
 }
 
-// Placeable reports whether p's task waits for a node.
+func (l *Ledger) place(p Placement, round uint64) bool {
+	j, n := l.Job(p.Job), l.nodeByID[p.Node]
+	p.CPUs = max(p.CPUs, 1)
+	if j == nil || n == nil || !j.Placeable(p) || len(n.Queue) >= MaxQueue+n.CPUs {
+		return false
+	}
+	if p.Probe = p.Probe && n.Benched(); !j.Admits(n, p.Task, p.Needs) && !(p.Probe && j.Probes(n, p.Task, p.Needs)) {
+		return false
+	}
+	if j.Units > 0 {
+		if p.Task == 0 {
+			l.cut(j, p.Size)
+			p.Task = j.Total
+		}
+		from, to := j.Chunk(p.Task)
+		p.Size = to - from + 1
+	}
+	t := l.open(j, p.Task)
+	p.Node = n.ID // shares the string
+	l.LastAttempt++
+	a := &Attempt{
+		ID: l.LastAttempt, Placement: p, Number: t.Tries + 1, Round: round, Placed: l.now,
+		User: j.Spec.User, Pressure: j.pressure(p.Deadline), Front: p.Copy || len(t.FailedOn) > 0,
+		Suspect: t.Suspect, Alone: t.Crashes >= aloneAfter,
+	}
+	if p.Copy {
+		a.Number++
+	}
+	l.attach(j, t, a)
+	return true
+}
+
+// Raceable reports whether two attempts of one of the job's tasks may run at once on purpose.
+func (j *Job) Raceable() bool {
+	return j.Spec.Private() && !j.Spec.AtMostOnce && j.Spec.Verify < 2 && j.Spec.MaxRunning == 0
+}
+
+// Room returns how many more of the job's tasks --max-running lets be placed.
+func (j *Job) Room() int {
+	if j.Spec.MaxRunning <= 0 {
+		return MaxTasks
+	}
+	return max(j.Spec.MaxRunning-j.placed, 0)
+}
+
+// Placeable reports whether p's task waits for a node or, if p is a copy, may be raced.
 func (j *Job) Placeable(p Placement) bool {
-	if !j.has(p.Task) || j.marks[p.Task-1].state() != Waiting {
+	if p.Task == 0 {
+		return j.Uncut() > 0 && p.Size > 0 && !p.Copy && !p.Offered && j.Eligible(0) && j.Room() > 0
+	}
+	if !j.has(p.Task) || j.marks[p.Task-1].state() != Waiting || !j.Eligible(p.Task) {
 		return false
 	}
 	t := j.open[p.Task]
-	return t == nil || !slices.ContainsFunc(t.Attempts, func(a *Attempt) bool {
+	if t == nil || len(t.Attempts) == 0 {
+		return !p.Copy && j.Room() > 0
+	}
+	if p.Copy {
+		return j.Raceable() && len(t.Attempts) == 1 && t.running() && t.Attempts[0].Node != p.Node
+	}
+	return !slices.ContainsFunc(t.Attempts, func(a *Attempt) bool {
 		return !p.Offered || !a.Offered || a.Started != 0 || a.Node == p.Node
 	})
 }
@@ -131,7 +254,9 @@ func (l *Ledger) addRound(r Round) {
 		}
 		if *count++; *count <= keptRounds {
 			at--
-			kept[at] = l.rounds[i]
+			if kept[at] = l.rounds[i]; searched > keptTraces {
+				kept[at].Traces = nil
+			}
 		}
 	}
 	l.rounds = kept[at:]

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"slices"
+	"time"
 
 	"github.com/sinope-grid/sinope/broker/job"
 )
@@ -90,7 +91,7 @@ type Report struct {
 
 // Pause says how long an attempt has been suspended.
 type Pause struct {
-	Attempt AttemptID `msgpack:"attempt"`
+	Attempt AttemptID `msgpack:"attempt,omitempty"`
 	// Since is when the present suspension began, or 0 if the attempt runs.
 	Since job.Time `msgpack:"since,omitempty"`
 	// Before sums up the suspensions that have ended.
@@ -153,6 +154,21 @@ func (l *Ledger) report(c *Report) Effect {
 			l.detach(j, a)
 		}
 	}
+	for _, p := range c.Pauses {
+		if _, a := own(p.Attempt); a != nil {
+			a.Paused = Pause{Since: min(p.Since, l.now), Before: p.Before}
+			l.touchNode(l.nodeByID[a.Node])
+		}
+	}
+	for _, e := range c.Evicted {
+		if _, a := own(e.Attempt); a != nil {
+			l.evict(a, e.Reason)
+		}
+	}
+	if n := l.nodeByID[c.Node]; n != nil && c.Condition != nil && *c.Condition != n.Condition {
+		n.Condition, n.Stirred = *c.Condition, l.now
+		l.touchNode(n)
+	}
 	return Effect{}
 }
 
@@ -186,39 +202,35 @@ func (l *Ledger) conclude(j *Job, a *Attempt, o Outcome) {
 	l.start(j, a, o.Started)
 	n := l.nodeByID[a.Node]
 	o.Node, o.Lost = n.ID, false
+	o.Queued, o.Delivery = millis(o.Started.Sub(a.Placed)-o.Staging), millis(l.now.Sub(o.Finished))
 	t := l.detach(j, a)
-	t.remember(o)
 	if o.Reason != "" {
+		t.remember(o)
+		l.acquit(t, n)
 		t.FailedOn = append(slices.Clip(t.FailedOn), n.ID)
-	} else {
-		n.Done++
-		j.sample(a, &o, n.Speed)
-		if l.verified(j, t, &o) {
-			l.blame(t, n)
-			t.Latest = *a
-			l.finish(j, t, Done)
-			return
+		l.failIfSpent(j, t)
+		l.strike(n, j, a, o.Reason)
+		return
+	}
+	for _, loser := range t.Attempts {
+		if loser.Started != 0 && (a.Copy || loser.Copy) {
+			t.remember(Outcome{Attempt: loser.ID, Node: loser.Node, Started: loser.Started, Finished: l.now, Lost: true, Reason: "another attempt finished first"})
 		}
 	}
-	l.failIfSpent(j, t)
+	t.remember(o)
+	n.Done++
+	n.Conduct.judge(false)
+	l.readmit(n)
+	l.learn(j, a, &o, n)
+	if !l.verified(j, t, &o) {
+		l.failIfSpent(j, t)
+		return
+	}
+	l.blame(t, n)
+	t.Latest = *a
+	l.finish(j, t, Done)
 }
 
-// blame counts a task's failures against their nodes, now that it has succeeded
-// elsewhere. A task that fails everywhere costs no node anything.
-func (l *Ledger) blame(t *Task, succeeded *Node) {
-	for _, id := range t.FailedOn {
-		if id != succeeded.ID {
-			l.nodeByID[id].Failed++
-		}
-	}
-}
-
-func (j *Job) sample(a *Attempt, o *Outcome, speed int) {
-	s := &j.Unestimated
-	if a.Estimate > 0 {
-		s = &j.Estimated
-	}
-	s.Tasks++
-	s.WorkMicros += max(int64(o.Finished-o.Started)+o.Staging.Std().Microseconds(), 0) * int64(speed) / SpeedUnit
-	s.GuessMicros += a.Estimate.Std().Microseconds()
+func millis(d job.Duration) job.Duration {
+	return job.Duration(max(d.Std().Truncate(time.Millisecond), 0))
 }

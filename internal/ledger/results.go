@@ -21,6 +21,8 @@ type Record struct {
 	Round        uint64    `msgpack:"round,omitempty"`
 	PlannedNode  string    `msgpack:"planned_node,omitempty"`
 	PlannedStart job.Time  `msgpack:"planned_start,omitempty"`
+	// Expected is how long the schedule expected it to run.
+	Expected job.Duration `msgpack:"expected,omitempty"`
 }
 
 // Last returns the latest attempt's outcome, which is zero if none started.

@@ -38,6 +38,9 @@ func (l *Ledger) forget(c *Forget) Effect {
 	if j.Finished == 0 {
 		return Effect{Err: ErrUnfinished}
 	}
+	if l.needed(j) {
+		return Effect{Err: ErrNeeded}
+	}
 	return Effect{Job: j.ID, Count: j.Total, Freed: l.discard(Collect{Remove: []JobID{j.ID}})}
 }
 
@@ -76,7 +79,7 @@ func (l *Ledger) Overdue(now job.Time, keep Retention) *Collect {
 		}
 		idle := now.Sub(max(j.Finished, j.Fetched))
 		switch {
-		case !j.collectable():
+		case !l.collectable(j):
 		case idle > keep.Age:
 			c.Remove = append(c.Remove, j.ID)
 		case !j.Collected && newer > 0 && newer+j.Total > keep.Tasks && (j.spotless() || idle > keep.Grace):
@@ -101,7 +104,9 @@ func (l *Ledger) Abandoned(now job.Time) bool {
 	return false
 }
 
-func (j *Job) collectable() bool { return j.Finished != 0 && (!j.Stores || j.Fetched != 0) }
+func (l *Ledger) collectable(j *Job) bool {
+	return j.Finished != 0 && (!j.Stores || j.Fetched != 0) && !l.needed(j)
+}
 
 // spotless reports whether a job's summary says all that a user could want of it.
 func (j *Job) spotless() bool { return !j.Stores && j.Done == j.Total }
@@ -115,7 +120,7 @@ func (l *Ledger) collect(c *Collect) Effect {
 	l.failStranded()
 	spared := func(id JobID) bool {
 		j := l.Job(id)
-		return j == nil || !j.collectable()
+		return j == nil || !l.collectable(j)
 	}
 	return Effect{Freed: l.discard(Collect{
 		Remove:    slices.DeleteFunc(slices.Clone(c.Remove), spared),
@@ -129,6 +134,7 @@ func (l *Ledger) discard(c Collect) (freed []Blob) {
 		j := l.Job(id)
 		l.tasks -= len(j.marks)
 		j.marks, j.results, j.Pages, j.Collected = nil, results{}, nil, true
+		j.Links, j.Cuts, j.Appends, j.parents, j.children, j.waits = nil, nil, nil, nil, nil, nil
 		finished[j.Key] = j.Finished
 	}
 	removed := map[JobID]bool{}
@@ -137,6 +143,9 @@ func (l *Ledger) discard(c Collect) (freed []Blob) {
 		delete(l.jobByKey, l.Job(id).Key)
 	}
 	l.jobs = slices.DeleteFunc(l.jobs, func(j *Job) bool { return removed[j.ID] })
+	for _, j := range l.jobs {
+		j.held = l.awaits(j)
+	}
 
 	for b := range l.Blobs(0) {
 		dropped := func(owner string) bool { return finished[owner] != 0 || l.abandoned(owner, b, l.now) }

@@ -17,8 +17,8 @@ const returnWait = job.Duration(2 * time.Minute)
 func (l *Ledger) untried(j *Job, t *Task, counts func(*Node) bool) bool {
 	avoids := j.Avoids(t.Number)
 	return slices.ContainsFunc(l.nodes, func(n *Node) bool {
-		return n.Roles.Executor && n.Service == Serving && n.Holds(t.Latest.Needs) && n.Meets(j.Spec.Require) &&
-			!slices.Contains(avoids, n.ID) && counts(n)
+		return n.Roles.Executor && n.Service == Serving && !n.Quarantined() && j.Suits(n, t.Latest.Needs) &&
+			n.Conduct.SuccessRate() >= j.Spec.MinReliability && !slices.Contains(avoids, n.ID) && counts(n)
 	})
 }
 
@@ -39,6 +39,9 @@ func (l *Ledger) spent(j *Job, t *Task, now job.Time) (reason string, spent bool
 	if j.Spec.Retries != nil {
 		tries = *j.Spec.Retries + 1
 	}
+	if failures >= tries && j.Retriable() && l.untried(j, t, (*Node).Working) {
+		failures -= l.excused(t)
+	}
 	if j.Spec.AtMostOnce || failures >= tries || t.disputed() && len(t.Votes) >= 2*j.Spec.Verify-1 {
 		return reason, true
 	}
@@ -47,6 +50,16 @@ func (l *Ledger) spent(j *Job, t *Task, now job.Time) (reason string, spent bool
 	}
 	patient := t.Behind || len(t.Votes) > 0
 	return reason, !l.untried(j, t, func(n *Node) bool { return n.Live() || patient && now.Sub(n.Lost) < returnWait })
+}
+
+// excused counts a task's failures on nodes that are benched now.
+func (l *Ledger) excused(t *Task) (failures int) {
+	for _, id := range t.FailedOn {
+		if l.nodeByID[id].Benched() {
+			failures++
+		}
+	}
+	return failures
 }
 
 func (l *Ledger) failIfSpent(j *Job, t *Task) {

@@ -30,7 +30,9 @@ func (l *Ledger) drain(c *Drain) Effect {
 	if c.Service > Removed {
 		return Effect{Err: ErrInvalid}
 	}
-	n.Service = c.Service
+	if n.Service = c.Service; c.Service == Serving {
+		l.readmit(n)
+	}
 	l.changeRoster(n)
 	if c.Service == Removed {
 		l.remove(n)

@@ -30,6 +30,7 @@ type part struct {
 	Queue   []AttemptID `msgpack:"queue,omitempty"`
 	Rounds  []Round     `msgpack:"rounds,omitempty"`
 	Blobs   []Blob      `msgpack:"blobs,omitempty"`
+	Kind    *Kind       `msgpack:"kind,omitempty"`
 
 	Job *Job `msgpack:"job,omitempty"`
 	// Marks holds a little-endian word for each task.
@@ -49,6 +50,7 @@ type Snapshot struct {
 	nodes    []Node
 	queues   []part
 	rounds   []Round
+	kinds    []Kind
 	blobs    *blobTable
 	jobs     []jobCopy
 }
@@ -62,6 +64,9 @@ type jobCopy struct {
 // about a millisecond for a million tasks. Like Apply, it changes the ledger.
 func (l *Ledger) Snapshot() *Snapshot {
 	s := &Snapshot{counters: l.counters, rounds: l.rounds, blobs: l.blobs.freeze()}
+	for _, k := range l.kinds {
+		s.kinds = append(s.kinds, *k)
+	}
 	for _, n := range l.nodes {
 		s.nodes = append(s.nodes, *n)
 		queue := part{QueueOf: n.ID}
@@ -101,6 +106,9 @@ func (s *Snapshot) Encode(w io.Writer) error {
 	}
 	for rounds := range slices.Chunk(s.rounds, partItems) {
 		put(part{Rounds: rounds})
+	}
+	for i := range s.kinds {
+		put(part{Kind: &s.kinds[i]})
 	}
 	for blobs := range s.blobs.sorted(partItems) {
 		put(part{Blobs: blobs})
@@ -163,6 +171,9 @@ func (l *Ledger) restore(p *part) error {
 		l.nodes, l.nodeByID[n.ID] = append(l.nodes, &n), &n
 	}
 	l.rounds = append(l.rounds, p.Rounds...)
+	if p.Kind != nil {
+		l.kinds = append(l.kinds, p.Kind)
+	}
 	for _, b := range p.Blobs {
 		l.blobs.put(b)
 	}
@@ -215,11 +226,13 @@ func (l *Ledger) check() error {
 	}
 	for _, j := range l.jobs {
 		beyond := func(m mark) bool { return m.record() >= j.Records() }
-		if !j.Collected && len(j.marks) != j.Total || slices.ContainsFunc(j.marks, beyond) {
+		if !j.Collected && len(j.marks) != j.Total || slices.ContainsFunc(j.marks, beyond) ||
+			checkLinks(j.Links, 1, len(j.marks), maxJobLinks) != nil {
 			return errInconsistent
 		}
-		l.tasks += len(j.marks)
-		l.settle(j)
+		l.enter(j)
+		j.held, j.doubtful = l.awaits(j), nil
+		l.enqueue(j)
 	}
 	return nil
 }

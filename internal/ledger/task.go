@@ -71,6 +71,9 @@ type Task struct {
 	Crashes  int        `msgpack:"crashes,omitempty"`
 	Votes    []Vote     `msgpack:"votes,omitempty"`
 	Attempts []*Attempt `msgpack:"attempts,omitempty"`
+	// StuckOn is the node from which a started attempt was revoked.
+	StuckOn   string `msgpack:"stuck_on,omitempty"`
+	Evictions int    `msgpack:"evictions,omitempty"`
 }
 
 func (t *Task) remember(o Outcome) {
@@ -96,8 +99,13 @@ func (j *Job) State(task int) State {
 // Open returns an unfinished task that has been placed at some time, or nil.
 func (j *Job) Open(task int) *Task { return j.open[task] }
 
-// Fresh reports whether a task waits, and has not been placed since it began to.
-func (j *Job) Fresh(task int) bool { return j.marks[task-1].state() == Waiting && j.open[task] == nil }
+// Fresh reports whether a task may be placed, and has not been since it began to wait.
+func (j *Job) Fresh(task int) bool {
+	return j.marks[task-1].state() == Waiting && j.open[task] == nil && j.Eligible(task)
+}
+
+// Eligible reports whether a task neither waits for another nor is suspended.
+func (j *Job) Eligible(task int) bool { return j.ready(task) && !j.Suspended(task) }
 
 // Returned lists the tasks that were placed and now need a node again, by number.
 func (j *Job) Returned() []*Task {
@@ -116,8 +124,12 @@ func (j *Job) Returned() []*Task {
 
 // Admits reports whether a task of j may be placed on n.
 func (j *Job) Admits(n *Node, task int, needs Needs) bool {
-	return n.Working() && n.Holds(needs) && n.Meets(j.Spec.Require) && !slices.Contains(j.Avoids(task), n.ID)
+	return n.Working() && j.Suits(n, needs) && !slices.Contains(j.Avoids(task), n.ID) &&
+		(j.Spec.MinReliability == 0 || n.Conduct.SuccessRate() >= j.Spec.MinReliability)
 }
+
+// Suits reports whether n is large enough for a task of j, and has what j requires.
+func (j *Job) Suits(n *Node, needs Needs) bool { return n.Holds(needs) && n.Meets(j.Spec.Require) }
 
 // Avoids lists the nodes where a task may not run again.
 func (j *Job) Avoids(task int) (nodes []string) {
@@ -168,6 +180,9 @@ func (l *Ledger) attach(j *Job, t *Task, a *Attempt) {
 	t.Attempts, t.Latest, t.Behind = append(t.Attempts, a), *a, false
 	j.tally(t, +1)
 	n := l.nodeByID[a.Node]
+	if len(n.Queue) == 0 {
+		n.Stirred = l.now
+	}
 	n.Queue, l.attempts[a.ID] = append(n.Queue, a), a
 	l.touchNode(n)
 	l.touch(j)
@@ -178,7 +193,9 @@ func (l *Ledger) detach(j *Job, a *Attempt) *Task {
 	j.tally(t, -1)
 	t.Attempts = without(t.Attempts, a)
 	j.tally(t, +1)
-	n.Queue = without(n.Queue, a)
+	if n.Queue = without(n.Queue, a); a.Started != 0 {
+		n.Stirred = l.now
+	}
 	delete(l.attempts, a.ID)
 	l.touchNode(n)
 	l.touch(j)
@@ -214,10 +231,11 @@ func (l *Ledger) finish(j *Job, t *Task, state State) {
 	delete(j.open, t.Number)
 	r := Record{
 		Task: t.Number, State: state, Tries: t.Tries, Past: t.Past, Deadline: t.Latest.Deadline,
-		Round: t.Latest.Round, PlannedNode: t.Latest.Node, PlannedStart: t.Latest.PlannedStart,
+		Round: t.Latest.Round, PlannedNode: t.Latest.Node, PlannedStart: t.Latest.PlannedStart, Expected: t.Latest.Expected,
 	}
 	j.marks[t.Number-1] = mark(j.results.add(r, &l.packer)+1)<<stateBits | mark(state)
 	j.count(state, +1)
+	j.bequeath(t.Number, state)
 	if r.Late() {
 		j.Late++
 	}
@@ -254,5 +272,6 @@ func (l *Ledger) reopen(j *Job, task int) {
 	j.count(m.state(), -1)
 	j.marks[task-1] = m.with(Waiting)
 	j.Epoch++
+	l.disinherit(j, task, m.state())
 	l.touch(j)
 }

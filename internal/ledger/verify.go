@@ -31,6 +31,7 @@ func (l *Ledger) verified(j *Job, t *Task, o *Outcome) bool {
 			past.Reason = fmt.Sprintf("its result differs from the one that %d other nodes agree on", j.Spec.Verify)
 			n := l.nodeByID[past.Node]
 			n.Done, n.Failed = n.Done-1, n.Failed+1
+			n.Conduct.judge(true)
 		}
 	}
 	return true

@@ -1,147 +1,246 @@
-// Package runqueue decides which of a node's attempts starts next. It is pure,
-// so real and simulated nodes share it.
+// Package runqueue decides which of a node's attempts start, and which make way
+// for them. It is pure, so real and simulated nodes share it.
 //
-// Each job's attempts start in the order of its schedule. Between jobs the
-// higher priority goes first, then a job that would otherwise miss a deadline,
-// and the rest take turns.
+// Each job's attempts start in the order of its schedule, or of their deadlines
+// if its policy says so. Between jobs the higher priority goes first, then a job
+// with a deadline to keep. For the rest, users get equal shares, and each user's
+// jobs take turns.
 package runqueue
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/ledger"
 )
 
-// Queue holds the attempts of one node, and counts its free slots and memory.
-type Queue struct {
-	cpus, freeCPUs int
-	mem, freeMem   job.Size
-	lanes          []*lane // oldest first
-	turn           uint64
+// Verb is what to do with an attempt.
+type Verb int
+
+// The verbs.
+const (
+	Start Verb = iota
+	// Suspend frees the attempt's slots. It keeps its memory and its devices.
+	Suspend
+	Resume
+)
+
+// Order is a step that the queue has taken, and that its node must carry out.
+type Order struct {
+	Verb    Verb
+	Attempt *ledger.Attempt
 }
 
-// lane holds the attempts of one job that have one priority.
-type lane struct {
-	job      ledger.JobID
-	priority int
-	waiting  []*ledger.Attempt
-	urgent   int    // how many of waiting are
-	running  int    // slots
-	served   uint64 // the turn of its latest start
+// Queue holds the attempts of one node, and counts its free slots, memory and devices.
+type Queue struct {
+	// NoPreempt is for a node that cannot suspend. It still starts nothing that is held.
+	NoPreempt bool
+
+	cpus, freeCPUs int
+	mem, freeMem   job.Size
+	freeGPUs       []int
+	gpus           int
+	resized        bool
+
+	lanes    []*lane // oldest first
+	accounts map[string]*account
+	turn     uint64
+	started  []*run
+	held     map[*ledger.Attempt]bool
+	yielding bool
+	wake     job.Time
+	// heir is the attempt for which others have just been suspended.
+	heir *ledger.Attempt
+}
+
+// run is an attempt that has started.
+type run struct {
+	*ledger.Attempt
+	cpus    int
+	mem     job.Size
+	devices []int
+	// ran is how long it had run before since, which is 0 while it is suspended.
+	ran   job.Duration
+	since job.Time
 }
 
 // New returns the empty queue of a node of that size.
 func New(cpus int, mem job.Size) *Queue {
-	return &Queue{cpus: cpus, freeCPUs: cpus, mem: mem, freeMem: mem}
+	return &Queue{cpus: cpus, freeCPUs: cpus, mem: mem, freeMem: mem, accounts: map[string]*account{}, held: map[*ledger.Attempt]bool{}}
 }
 
-func (q *Queue) lane(a *ledger.Attempt) *lane {
-	for _, l := range q.lanes {
-		if l.job == a.Job && l.priority == a.Priority {
-			return l
-		}
-	}
-	l := &lane{job: a.Job, priority: a.Priority}
-	q.lanes = append(q.lanes, l)
-	return l
-}
-
-// Add queues an attempt behind those of its job.
-func (q *Queue) Add(a *ledger.Attempt) {
-	l := q.lane(a)
-	l.waiting = append(l.waiting, a)
-	if a.Urgent {
-		l.urgent++
+// AddGPUs gives the node more devices. They are numbered from 0.
+func (q *Queue) AddGPUs(count int) {
+	for range count {
+		q.freeGPUs, q.gpus = append(q.freeGPUs, q.gpus), q.gpus+1
 	}
 }
 
-// Remove takes out an attempt that has not been taken, and reports whether it was there.
+// Resize changes the slots that may be in use. An attempt that needs more waits for them.
+func (q *Queue) Resize(cpus int) {
+	q.freeCPUs, q.cpus, q.resized = q.freeCPUs+cpus-q.cpus, cpus, true
+}
+
+// Add queues an attempt with those of its job.
+func (q *Queue) Add(a *ledger.Attempt) { q.lane(a).add(a, a.Front) }
+
+// Remove takes out an attempt that has not started, and reports whether it was there.
 func (q *Queue) Remove(a *ledger.Attempt) bool {
+	if q.run(a) != nil {
+		return false
+	}
+	delete(q.held, a)
+	q.heir = nil
 	l := q.lane(a)
 	defer q.tidy(l)
-	i := slices.Index(l.waiting, a)
-	if i >= 0 {
-		l.remove(i)
-	}
-	return i >= 0
+	return l.remove(a)
 }
 
-func (l *lane) remove(i int) {
-	if l.waiting[i].Urgent {
-		l.urgent--
-	}
-	if i == 0 {
-		l.waiting[0], l.waiting = nil, l.waiting[1:]
-	} else {
-		l.waiting = slices.Delete(l.waiting, i, i+1)
+// Hold keeps an attempt from running, whether or not it has started, or lets it go on.
+func (q *Queue) Hold(a *ledger.Attempt, held bool) {
+	if delete(q.held, a); held {
+		q.held[a] = true
 	}
 }
 
-func (q *Queue) tidy(l *lane) {
-	if len(l.waiting) == 0 && l.running == 0 {
-		q.lanes = slices.DeleteFunc(q.lanes, func(other *lane) bool { return other == l })
+// Yield holds all attempts, or ends that.
+func (q *Queue) Yield(yielding bool) { q.yielding = yielding }
+
+// Devices lists the GPUs of an attempt that has started.
+func (q *Queue) Devices(a *ledger.Attempt) []int {
+	if r := q.run(a); r != nil {
+		return r.devices
 	}
+	return nil
 }
 
-// Take gives slots and memory to the next attempt that may start, and returns
-// it. If that one does not fit yet, it returns nil: free slots are kept for it,
-// so that a wide task is not starved by narrow ones.
+// Wake says when Next may have an order although nothing has changed, or is 0.
+// It holds once Next has had none.
+func (q *Queue) Wake() job.Time { return q.wake }
+
+// Take is Next for a node that never suspends.
 func (q *Queue) Take(may func(*ledger.Attempt) bool) *ledger.Attempt {
-	if q.freeCPUs <= 0 {
-		return nil
-	}
-	var next *lane
-	at := -1
-	for _, l := range q.lanes {
-		if next != nil && l.compare(next) >= 0 {
-			continue
+	q.NoPreempt = true
+	order, _ := q.Next(1, may)
+	return order.Attempt
+}
+
+// Next takes one step, if there is one to take. Its caller asks until there is none.
+// An attempt starts only if may allows it. While the next one does not fit, free
+// slots are kept for it, so that a wide task is not starved by narrow ones.
+func (q *Queue) Next(now job.Time, may func(*ledger.Attempt) bool) (Order, bool) {
+	q.wake = 0
+	if (q.yielding || len(q.held) > 0) && !q.NoPreempt {
+		for _, r := range q.started {
+			if r.since != 0 && (q.yielding || q.held[r.Attempt]) {
+				return q.suspend(r, now), true
+			}
 		}
-		if i := slices.IndexFunc(l.waiting, may); i >= 0 {
-			next, at = l, i
+	}
+	if q.yielding || q.freeCPUs <= 0 && !q.pressed() {
+		return Order{}, false
+	}
+	a := q.heir
+	if q.heir = nil; a == nil {
+		a = q.first(func(a *ledger.Attempt) bool { return !q.held[a] && (q.run(a) != nil || may(a)) })
+	}
+	if a == nil {
+		return Order{}, false
+	}
+	r := q.run(a)
+	if r == nil {
+		r = q.sized(a)
+	}
+	fresh := !slices.Contains(q.started, r)
+	switch {
+	case fresh && (r.mem > q.freeMem || min(a.GPUs, q.gpus) > len(q.freeGPUs)):
+		return q.goOn(now)
+	case r.cpus > q.freeCPUs:
+		return q.preempt(r, now)
+	case !fresh:
+		q.occupy(r, now)
+		return Order{Resume, a}, true
+	}
+	devices := max(min(a.GPUs, q.gpus), 0)
+	r.devices, q.freeGPUs = slices.Clone(q.freeGPUs[:devices]), q.freeGPUs[devices:]
+	q.freeMem, q.started = q.freeMem-r.mem, append(q.started, r)
+	q.occupy(r, now)
+	q.accounts[a.User].charge(r)
+	return Order{Start, a}, true
+}
+
+// goOn resumes an attempt while the next waits for memory or devices, which only its end can free.
+func (q *Queue) goOn(now job.Time) (Order, bool) {
+	for _, r := range q.started {
+		if r.since == 0 && !q.held[r.Attempt] && r.cpus <= q.freeCPUs {
+			q.occupy(r, now)
+			return Order{Resume, r.Attempt}, true
 		}
 	}
-	if next == nil {
-		return nil
+	return Order{}, false
+}
+
+func (q *Queue) run(a *ledger.Attempt) *run {
+	for _, r := range q.started {
+		if r.Attempt == a {
+			return r
+		}
 	}
-	a := next.waiting[at]
-	cpus, mem := q.size(a)
-	if cpus > q.freeCPUs || mem > q.freeMem {
-		return nil
+	return nil
+}
+
+func (q *Queue) sized(a *ledger.Attempt) *run {
+	cpus := max(a.CPUs, 1)
+	if !q.resized {
+		cpus = min(cpus, q.cpus)
 	}
-	next.remove(at)
+	if a.Alone {
+		return &run{Attempt: a, cpus: max(q.cpus, cpus), mem: q.mem}
+	}
+	return &run{Attempt: a, cpus: cpus, mem: min(a.Mem, q.mem)}
+}
+
+func (q *Queue) occupy(r *run, now job.Time) {
+	l := q.lane(r.Attempt)
+	l.remove(r.Attempt)
 	q.turn++
-	q.freeCPUs, q.freeMem = q.freeCPUs-cpus, q.freeMem-mem
-	next.running, next.served = next.running+cpus, q.turn
-	return a
+	r.since, l.served = max(now, 1), q.turn
+	q.count(l, r.cpus)
 }
 
-func (l *lane) compare(other *lane) int {
-	return cmp.Or(
-		cmp.Compare(other.priority, l.priority),
-		cmp.Compare(min(other.urgent, 1), min(l.urgent, 1)),
-		cmp.Compare(l.running, other.running),
-		cmp.Compare(l.served, other.served))
+func (q *Queue) count(l *lane, cpus int) {
+	q.freeCPUs, l.running, l.account.running = q.freeCPUs-cpus, l.running+cpus, l.account.running+cpus
 }
 
-// Release frees what Take gave to an attempt.
+func (q *Queue) suspend(r *run, now job.Time) Order {
+	r.ran, r.since = r.elapsed(now), 0
+	l := q.lane(r.Attempt)
+	l.add(r.Attempt, true)
+	q.count(l, -r.cpus)
+	return Order{Suspend, r.Attempt}
+}
+
+// Release frees all that a started attempt has, suspended or not.
 func (q *Queue) Release(a *ledger.Attempt) {
-	cpus, mem := q.size(a)
-	q.freeCPUs, q.freeMem = q.freeCPUs+cpus, q.freeMem+mem
+	r := q.run(a)
+	if r == nil {
+		return
+	}
+	q.started = slices.DeleteFunc(q.started, func(other *run) bool { return other == r })
+	q.freeMem, q.freeGPUs = q.freeMem+r.mem, append(q.freeGPUs, r.devices...)
+	slices.Sort(q.freeGPUs)
+	delete(q.held, a)
+	q.heir = nil
 	l := q.lane(a)
-	l.running -= cpus
+	if r.since == 0 {
+		l.remove(a)
+	} else {
+		q.count(l, -r.cpus)
+	}
 	q.tidy(l)
 }
 
-func (q *Queue) size(a *ledger.Attempt) (cpus int, mem job.Size) {
-	if a.Alone {
-		return q.cpus, q.mem
-	}
-	return min(max(a.CPUs, 1), q.cpus), min(a.Mem, q.mem)
-}
-
-// Waiting returns the number of attempts that have not been taken.
+// Waiting returns the number of attempts that have not started, or are suspended.
 func (q *Queue) Waiting() (n int) {
 	for _, l := range q.lanes {
 		n += len(l.waiting)

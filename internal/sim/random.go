@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"math"
 	"math/rand/v2"
+
+	"github.com/sinope-grid/sinope/internal/portable"
 )
 
 // purpose names a stream of random numbers. Each thing that is drawn has its
@@ -48,28 +50,9 @@ func (r random) normal() float64 {
 	}
 }
 
-// mul multiplies and rounds, where some architectures would fuse the product with a sum.
-func mul(a, b float64) float64 { return float64(a * b) }
-
-// log stands in for math.Log, whose last bit differs between architectures.
-func log(x float64) float64 {
-	fraction, exponent := math.Frexp(x)
-	z, sum := (fraction-1)/(fraction+1), 0.0
-	for k := 35.0; k > 0; k -= 2 {
-		sum = 2/k + mul(sum, z*z)
-	}
-	return mul(z, sum) + mul(float64(exponent), math.Ln2)
-}
-
-// exp stands in for math.Exp, for the same reason.
-func exp(x float64) float64 {
-	exponent := math.Round(x / math.Ln2)
-	rest, sum := x-mul(exponent, math.Ln2), 1.0
-	for k := 14.0; k > 0; k-- {
-		sum = 1 + mul(sum, rest/k)
-	}
-	return math.Ldexp(sum, int(exponent))
-}
+func mul(a, b float64) float64 { return portable.Mul(a, b) }
+func log(x float64) float64    { return portable.Log(x) }
+func exp(x float64) float64    { return portable.Exp(x) }
 
 type shape int
 

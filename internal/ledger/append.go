@@ -1,0 +1,100 @@
+package ledger
+
+import (
+	"slices"
+
+	"github.com/sinope-grid/sinope/broker/job"
+)
+
+// keptAppends bounds the keys by which a repeated Append is recognised.
+const keptAppends = 1024
+
+// Append adds tasks to an open job, unless they were added under the same key.
+// Their blobs are stored under the job's own key.
+type Append struct {
+	Job JobID  `msgpack:"job"`
+	Key string `msgpack:"key"`
+	// Total counts the new tasks, which Links know by their numbers in the whole job.
+	// The next four are as in Submit.
+	Total   int    `msgpack:"total,omitempty"`
+	Pages   []Page `msgpack:"pages,omitempty"`
+	Links   []Link `msgpack:"links,omitempty"`
+	Varied  bool   `msgpack:"varied,omitempty"`
+	Largest Needs  `msgpack:"largest,omitempty"`
+	// Relative says that Links count the new tasks from 1, since others may be appended first.
+	Relative bool `msgpack:"relative,omitempty"`
+	// Close lets the job finish once its tasks have.
+	Close bool `msgpack:"close,omitempty"`
+}
+
+// Appended records the tasks that were added under one key.
+type Appended struct {
+	Key   string `msgpack:"key"`
+	First int    `msgpack:"first"`
+	Total int    `msgpack:"total"`
+}
+
+// Growing reports whether the job is open to more tasks.
+func (j *Job) Growing() bool { return j.Spec.Open && !j.Closed }
+
+// Appended returns what was added under a key, if that was among the latest.
+func (j *Job) Appended(key string) (Appended, bool) {
+	if i := slices.IndexFunc(j.Appends, func(a Appended) bool { return a.Key == key }); i >= 0 {
+		return j.Appends[i], true
+	}
+	return Appended{}, false
+}
+
+func (l *Ledger) appendTasks(c *Append) Effect {
+	j := l.Job(c.Job)
+	if j == nil {
+		return Effect{Err: ErrNoJob}
+	}
+	if before, found := j.Appended(c.Key); found {
+		return Effect{Job: j.ID, Count: before.Total}
+	}
+	switch {
+	case c.Total < 0 || c.Total > job.MaxTasks || c.Total > 0 && (c.Key == "" || j.Units > 0):
+		return Effect{Err: ErrInvalid}
+	case c.Total > 0 && !j.Growing():
+		return Effect{Err: ErrClosed}
+	case j.Total+c.Total > job.MaxTasks || l.tasks+c.Total > MaxTasks:
+		return Effect{Err: ErrFull}
+	}
+	links := c.Links
+	if c.Relative {
+		links = shifted(links, j.Total)
+	}
+	if err := checkLinks(links, j.Total+1, j.Total+c.Total, min(MaxLinks, maxJobLinks-j.edges)); err != nil {
+		return Effect{Err: err}
+	}
+	if c.Total > 0 {
+		kept := j.Appends[max(0, len(j.Appends)+1-keptAppends):]
+		j.Appends = append(slices.Clip(kept), Appended{c.Key, j.Total + 1, c.Total})
+		j.Pages, j.Links = append(slices.Clip(j.Pages), c.Pages...), append(slices.Clip(j.Links), links...)
+		j.Varied = j.Varied || c.Varied
+		j.Largest.CPUs, j.Largest.Mem = max(j.Largest.CPUs, c.Largest.CPUs), max(j.Largest.Mem, c.Largest.Mem)
+		l.grow(j, c.Total)
+		j.relate(links)
+		j.Releases++
+	}
+	j.Closed = j.Closed || c.Close
+	l.touch(j)
+	return Effect{Job: j.ID, Count: c.Total}
+}
+
+func shifted(links []Link, by int) []Link {
+	moved := make([]Link, len(links))
+	for i, link := range links {
+		moved[i].Task = link.Task + by
+		for _, parent := range link.After {
+			moved[i].After = append(moved[i].After, parent+by)
+		}
+	}
+	return moved
+}
+
+func (l *Ledger) grow(j *Job, tasks int) {
+	j.marks = append(j.marks, make([]mark, tasks)...)
+	j.Total, l.tasks = j.Total+tasks, l.tasks+tasks
+}

@@ -1,0 +1,43 @@
+package ledger
+
+// Chunk returns the first and the last number of a task of a range.
+func (j *Job) Chunk(task int) (from, to int64) {
+	if task < 1 || task > len(j.Cuts) {
+		return 0, 0
+	}
+	if task > 1 {
+		from = j.Cuts[task-2]
+	}
+	return j.First + from, j.First + j.Cuts[task-1] - 1
+}
+
+// Uncut returns how many numbers of a range belong to no task yet.
+func (j *Job) Uncut() int64 {
+	switch {
+	case j.Collected:
+		return 0
+	case len(j.Cuts) == 0:
+		return j.Units
+	}
+	return j.Units - j.Cuts[len(j.Cuts)-1]
+}
+
+// cut makes a task of the next numbers of a range, and reports whether any were left.
+func (l *Ledger) cut(j *Job, size int64) bool {
+	left := j.Uncut()
+	if left == 0 || size < 1 {
+		return false
+	}
+	if j.Total == maxChunks-1 {
+		size = left
+	}
+	j.Cuts = append(j.Cuts, j.Units-left+min(size, left))
+	l.grow(j, 1)
+	l.touch(j)
+	return true
+}
+
+// maxChunks bounds the tasks of one range.
+const maxChunks = 1 << 20
+
+func (l *Ledger) cutRest(j *Job) bool { return l.cut(j, j.Units) }

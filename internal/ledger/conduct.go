@@ -1,0 +1,173 @@
+package ledger
+
+import (
+	"math/bits"
+	"slices"
+	"time"
+
+	"github.com/sinope-grid/sinope/broker/job"
+)
+
+const (
+	// strikeLimit is how many failures in a row put a node on trial, and how many
+	// of their tasks must then succeed elsewhere to quarantine it.
+	strikeLimit = 3
+	// firstProbe is the wait before a benched node is tried again. It doubles with
+	// each probe that fails, up to lastProbe.
+	firstProbe = job.Duration(time.Second)
+	lastProbe  = job.Duration(5 * time.Minute)
+)
+
+// Conduct is how a node has behaved. A failure counts against it only once the
+// task has succeeded elsewhere.
+type Conduct struct {
+	// Recent has a bit for each of the last Judged outcomes, at most 64, which is set for a failure.
+	Recent uint64 `msgpack:"recent,omitempty"`
+	Judged int    `msgpack:"judged,omitempty"`
+
+	// Outages counts its crashes and lost leases. Up and Down are the times that it
+	// spent with and without a lease before Since.
+	Outages int          `msgpack:"outages,omitempty"`
+	Up      job.Duration `msgpack:"up,omitempty"`
+	Down    job.Duration `msgpack:"down,omitempty"`
+	Since   job.Time     `msgpack:"since,omitempty"`
+
+	Trial `msgpack:",inline"`
+}
+
+// Trial is a node's record since its last success.
+type Trial struct {
+	// Strikes counts its failures, Blamed those whose tasks succeeded elsewhere, and
+	// Acquittals the times that a task failed elsewhere too while it was benched.
+	Strikes    int `msgpack:"strikes,omitempty"`
+	Blamed     int `msgpack:"blamed,omitempty"`
+	Acquittals int `msgpack:"acquittals,omitempty"`
+	// NextProbe is when a benched node may be given one task, and 0 for other nodes.
+	NextProbe job.Time `msgpack:"next_probe,omitempty"`
+	Probes    int      `msgpack:"probes,omitempty"`
+	// Complaint is the reason of its latest failure.
+	Complaint string `msgpack:"complaint,omitempty"`
+}
+
+// SuccessRate is that of the latest outcomes, and 100 before there are any.
+func (c *Conduct) SuccessRate() job.Reliability {
+	if c.Judged <= 0 {
+		return 100
+	}
+	return job.Reliability(100 * (c.Judged - c.Failures()) / c.Judged)
+}
+
+// Failures counts those among the Judged outcomes.
+func (c *Conduct) Failures() int { return bits.OnesCount64(c.Recent) }
+
+func (c *Conduct) judge(failed bool) {
+	c.Recent, c.Judged = c.Recent<<1, min(c.Judged+1, 64)
+	if failed {
+		c.Recent |= 1
+	}
+}
+
+// Uptime returns for how long the node has been with and without a lease.
+func (n *Node) Uptime(now job.Time) (up, down job.Duration) {
+	c := &n.Conduct
+	spell := max(now.Sub(c.Since), 0)
+	switch {
+	case c.Since == 0 || !n.Live() && (n.Stopping || n.Service == Removed):
+		return c.Up, c.Down // to be switched off is no failure
+	case n.Live():
+		return c.Up + spell, c.Down
+	}
+	return c.Up, c.Down + spell
+}
+
+// turn ends a node's spell with or without a lease.
+func (l *Ledger) turn(n *Node, crashed bool) {
+	c := &n.Conduct
+	c.Up, c.Down = n.Uptime(l.now)
+	if c.Since = l.now; crashed && n.Live() && !n.Stopping {
+		c.Outages++
+	}
+}
+
+// Benched reports whether the node gets only probes. It is then either
+// quarantined, or on trial until its failed tasks have run elsewhere.
+func (n *Node) Benched() bool { return n.Conduct.NextProbe != 0 }
+
+// Quarantined reports whether the node keeps failing tasks that succeed elsewhere.
+func (n *Node) Quarantined() bool { return n.Benched() && n.Conduct.Blamed >= strikeLimit }
+
+func (l *Ledger) bench(n *Node) {
+	if !n.Benched() {
+		n.Conduct.NextProbe = l.now.Add(firstProbe)
+	}
+	l.touchNode(n)
+}
+
+func (l *Ledger) readmit(n *Node) {
+	if n.Benched() {
+		l.touchNode(n)
+	}
+	n.Conduct.Trial = Trial{}
+}
+
+// strike counts the failure of an attempt, after its task has been dealt with.
+func (l *Ledger) strike(n *Node, j *Job, a *Attempt, reason string) {
+	c := &n.Conduct
+	if a.Probe && n.Benched() {
+		l.backOff(n, j.open[a.Task] != nil)
+	}
+	if j.open[a.Task] == nil {
+		return // no other node will show whose fault it was
+	}
+	c.Strikes, c.Complaint = c.Strikes+1, reason
+	clean := func(other *Node) bool { return other.Conduct.Strikes == 0 && j.Admits(other, a.Task, a.Needs) }
+	if !n.Benched() && c.Strikes >= strikeLimit<<min(c.Acquittals, 20) && slices.ContainsFunc(l.nodes, clean) {
+		l.bench(n)
+	}
+}
+
+// backOff follows a failed probe. One that had nowhere else to go delays no other.
+func (l *Ledger) backOff(n *Node, spared bool) {
+	if c := &n.Conduct; spared {
+		c.Probes++
+		c.NextProbe = l.now.Add(min(firstProbe<<min(c.Probes, 20), lastProbe))
+	}
+}
+
+// acquit ends the trials of the nodes where a task had failed before it failed on another.
+func (l *Ledger) acquit(t *Task, failed *Node) {
+	for _, id := range t.FailedOn {
+		if n := l.nodeByID[id]; n != failed && n.Benched() && !n.Quarantined() && !failed.Benched() {
+			c := &n.Conduct
+			c.NextProbe, c.Probes, c.Acquittals = 0, 0, c.Acquittals+1
+			l.touchNode(n)
+		}
+	}
+}
+
+// blame counts a task's failures against their nodes, now that it has succeeded
+// elsewhere. A task that fails everywhere costs no node anything.
+func (l *Ledger) blame(t *Task, succeeded *Node) {
+	for _, id := range t.FailedOn {
+		if id == succeeded.ID {
+			continue
+		}
+		n := l.nodeByID[id]
+		c := &n.Conduct
+		n.Failed++
+		c.judge(true)
+		if c.Blamed = min(c.Blamed+1, c.Strikes); c.Blamed >= strikeLimit {
+			l.bench(n)
+		}
+	}
+}
+
+// Retriable reports whether a task of the job may run again after a failure.
+func (j *Job) Retriable() bool {
+	return !j.Spec.AtMostOnce && (j.Spec.Retries == nil || *j.Spec.Retries > 0)
+}
+
+// Probes reports whether a task of j may be placed on n as a probe.
+func (j *Job) Probes(n *Node, task int, needs Needs) bool {
+	return n.Benched() && n.offered() && j.Suits(n, needs) && !slices.Contains(j.Avoids(task), n.ID)
+}
