@@ -31,6 +31,15 @@ type attempt struct {
 	granted      bool
 	began, ended time.Time
 	cancel       context.CancelFunc
+	// held says that its user has suspended it. The queue and the owner of the
+	// machine may do so too, and pause tells of all three.
+	held  bool
+	pause ledger.Pause
+	valve valve
+	// devices is the variable that names its GPUs, on a node that has some.
+	devices []string
+	// wanted says that the pool is asked for its slots.
+	wanted bool
 	// failed says that the brake counts it until it is settled.
 	failed bool
 	// eviction says why the node gave it up.

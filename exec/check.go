@@ -26,6 +26,7 @@ func (e *Executor) check(ctx context.Context, a *attempt, script string, command
 	}
 	command.Args = []string{"sh", "-c", `exec <"$1"; shift` + "\n" + script, "check", printed.Name()}
 	command.Stdout = a.stderr
+	a.valve.pass(ctx)
 	if out := e.launch(ctx, a, command); out.Reason != "" {
 		return fmt.Errorf("its check rejected the result: %s", out.Reason)
 	}

@@ -4,29 +4,34 @@ import (
 	"context"
 	"time"
 
+	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/beacon"
 	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/proc"
+	"github.com/sinope-grid/sinope/internal/runqueue"
 )
 
 func (e *Executor) enqueue(a *attempt) {
 	a.phase = queued
 	e.queue.Add(&a.Attempt)
-	e.want(a, +1)
+	if a.held {
+		e.queue.Hold(&a.Attempt, true)
+	}
+	e.want(a, !a.held)
 }
 
 // dequeue takes out an attempt that has no slot.
 func (e *Executor) dequeue(a *attempt) {
 	a.phase = returned
 	e.queue.Remove(&a.Attempt)
-	e.want(a, -1)
+	e.want(a, false)
 	e.unbuffer(a)
 }
 
 // release frees the slots of an attempt.
 func (e *Executor) release(a *attempt) {
 	e.queue.Release(&a.Attempt)
-	e.want(a, -1)
-	e.demand.busy -= a.slots()
+	e.want(a, false)
 }
 
 func (e *Executor) handBack(a *attempt) {
@@ -47,16 +52,13 @@ func (e *Executor) braking() bool { return e.linked && e.brake.engaged }
 func (e *Executor) starved() bool { return e.braking() || e.queue.Waiting() == 0 }
 
 func (e *Executor) mayStart(next *ledger.Attempt) bool {
-	if e.cfg.Pool != nil && e.demand.busy+max(next.CPUs, 1) > e.cfg.CPUs-e.condition.Unstarted {
-		return false
-	}
 	if e.linked {
 		return !e.brake.engaged
 	}
 	return !e.attempts[next.ID].gated()
 }
 
-// dispatch gives free slots to the attempts that are next.
+// dispatch carries out the queue's orders: which attempts start, stop and go on.
 func (e *Executor) dispatch() {
 	if e.refusing() {
 		for _, a := range e.attempts {
@@ -66,18 +68,53 @@ func (e *Executor) dispatch() {
 		}
 	}
 	e.tellPool()
+	now := e.cfg.Clock.Now()
 	for e.taskCtx.Err() == nil {
-		next := e.queue.Take(e.mayStart)
-		if next == nil {
+		order, given := e.queue.Next(now, e.mayStart)
+		if !given {
+			e.setAlarm(e.queue.Wake(), now)
 			return
 		}
-		e.start(e.attempts[next.ID])
+		switch a := e.attempts[order.Attempt.ID]; {
+		case a == nil: // it was dropped, and its processes are ending
+		case order.Verb == runqueue.Start:
+			e.start(a, now)
+		case order.Verb == runqueue.Suspend:
+			e.suspend(a)
+		case order.Verb == runqueue.Resume:
+			e.resume(a)
+		}
 	}
 }
 
-func (e *Executor) start(a *attempt) {
-	a.phase, a.Started, a.began = asking, e.cfg.Clock.Now(), time.Now()
-	e.demand.busy += a.slots()
+// setAlarm has the queue asked again at a time, unless that is 0.
+func (e *Executor) setAlarm(at, now job.Time) {
+	if at != 0 && at != e.alarmAt {
+		e.alarmAt = at
+		e.alarm.Reset(max(at.Sub(now).Std(), time.Millisecond))
+	}
+}
+
+func (e *Executor) heedAlarm() {
+	for {
+		select {
+		case <-e.alarm.C:
+		case <-e.ctx.Done():
+			return
+		}
+		e.mu.Lock()
+		e.alarmAt = 0
+		e.dispatch()
+		e.mu.Unlock()
+	}
+}
+
+func (e *Executor) start(a *attempt, now job.Time) {
+	a.phase, a.Started, a.began = asking, now, time.Now()
+	a.pause, a.valve = ledger.Pause{Attempt: a.ID}, valve{orders: make(chan bool, 1)}
+	if len(e.devices) > 0 {
+		a.devices = []string{proc.ShowDevices(e.devices, e.queue.Devices(&a.Attempt))}
+	}
 	e.unbuffer(a)
 	if !a.gated() {
 		e.begin(a)

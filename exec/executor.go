@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -52,9 +53,11 @@ type Executor struct {
 	cfg      Config
 	env      []string
 	workRoot string
-	ctx      context.Context
-	stop     context.CancelFunc
-	workers  sync.WaitGroup
+	// devices holds the names of the GPUs.
+	devices []string
+	ctx     context.Context
+	stop    context.CancelFunc
+	workers sync.WaitGroup
 	// taskCtx ends before ctx does.
 	taskCtx context.Context
 	halt    context.CancelFunc
@@ -67,9 +70,13 @@ type Executor struct {
 	mu        sync.Mutex
 	name      string
 	linked    bool
+	alone     bool // no other node is live
+	owner     owner
 	queue     *runqueue.Queue
 	attempts  map[ledger.AttemptID]*attempt
 	templates map[ledger.JobID]*template
+	alarm     *time.Timer
+	alarmAt   job.Time
 	ahead     buffer
 	brake     brake
 	demand    demand
@@ -89,7 +96,8 @@ func Start(cfg Config) (*Executor, error) {
 		wakePack: make(chan struct{}, 1), wakeAhead: make(chan struct{}, 1), wakeOut: make(chan struct{}, 1),
 	}
 	e.ahead = buffer{room: int64(cmp.Or(cfg.Buffer, defaultBuffer)), blobs: map[job.Hash]*buffered{}}
-	e.demand.widths = map[int]int{}
+	e.queue.AddGPUs(cfg.GPUs)
+	e.demand.widths, e.alarm = map[int]int{}, time.NewTimer(time.Hour)
 	if err := e.prepareMachine(); err != nil {
 		return nil, err
 	}
@@ -106,6 +114,10 @@ func Start(cfg Config) (*Executor, error) {
 		changed := e.takeOffer()
 		e.workers.Go(func() { e.followPool(changed) })
 	}
+	if cfg.Yield.On {
+		e.workers.Go(e.watchOwner)
+	}
+	e.workers.Go(e.heedAlarm)
 	e.workers.Go(e.packLoop)
 	e.workers.Go(e.fetchAhead)
 	e.workers.Go(func() { e.keepJournal(len(undelivered)) })
@@ -119,6 +131,9 @@ func (e *Executor) prepareMachine() (err error) {
 		return nil
 	}
 	if e.env, err = baseEnv(e.cfg.Dir); err != nil {
+		return err
+	}
+	if e.devices, err = proc.Devices(e.cfg.GPUs); err != nil {
 		return err
 	}
 	e.workRoot = filepath.Join(e.cfg.Dir, "work")
@@ -150,7 +165,7 @@ func (e *Executor) Apply(u *link.Update) {
 	defer e.mu.Unlock()
 	e.linked = true
 	if u.Directory != nil {
-		e.name = u.Directory.Name
+		e.name, e.alone = u.Directory.Name, len(u.Directory.Partners) == 0
 	}
 	for _, assignment := range u.Assign {
 		e.add(assignment, u.Jobs)
@@ -165,6 +180,8 @@ func (e *Executor) Apply(u *link.Update) {
 			e.handBack(a)
 		}
 	}
+	e.hold(u.Suspend, true)
+	e.hold(u.Resume, false)
 	for _, id := range u.Grant {
 		if a := e.attempts[id]; a != nil {
 			switch a.granted = true; a.phase {

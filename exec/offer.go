@@ -11,7 +11,7 @@ import (
 
 // demand is what the attempts that are queued or running ask of a pool.
 type demand struct {
-	slots, busy int
+	slots int
 	// widths counts the attempts by their slots.
 	widths map[int]int
 	// untold says that the pool has not heard the latest.
@@ -19,11 +19,14 @@ type demand struct {
 }
 
 // want adds an attempt to the demand, or takes it out.
-func (e *Executor) want(a *attempt, sign int) {
-	if e.cfg.Pool == nil {
+func (e *Executor) want(a *attempt, wanted bool) {
+	if e.cfg.Pool == nil || a.wanted == wanted {
 		return
 	}
-	d, width := &e.demand, a.slots()
+	d, width, sign := &e.demand, a.slots(), -1
+	if a.wanted = wanted; wanted {
+		sign = +1
+	}
 	d.slots, d.untold = d.slots+sign*width, true
 	if d.widths[width] += sign; d.widths[width] == 0 {
 		delete(d.widths, width)
@@ -60,6 +63,7 @@ func (e *Executor) takeOffer() (changed <-chan struct{}) {
 	slots := min(offer.Slots, e.cfg.CPUs)
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.queue.Resize(slots)
 	e.setCondition(ledger.Condition{Unstarted: e.cfg.CPUs - slots, QueueWait: job.Duration(offer.QueueWait), Trouble: clip(offer.Trouble)})
 	e.dispatch()
 	return changed

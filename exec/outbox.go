@@ -106,6 +106,9 @@ func (e *Executor) takeReport() (r ledger.Report) {
 			}
 		default:
 			r.Starts = append(r.Starts, ledger.Start{Attempt: a.ID, Time: a.Started})
+			if a.pause.Since != 0 || a.pause.Before != 0 {
+				r.Pauses = append(r.Pauses, a.pause)
+			}
 		}
 	}
 	out.news = slices.Delete(out.news, 0, taken)

@@ -35,8 +35,8 @@ func (e *Executor) command(a *attempt, dir, node string) proc.Command {
 	spec := &a.template.Spec
 	return proc.Command{
 		Dir: dir, Stdout: a.stdout, Stderr: a.stderr,
-		Timeout: spec.Timeout.Std(), MemLimit: int64(a.Mem), Nice: e.cfg.Nice,
-		Env: slices.Concat(e.env, spec.Env, []string{
+		Timeout: spec.Timeout.Std(), MemLimit: int64(a.Mem), Nice: e.cfg.Nice, Pause: a.valve.orders,
+		Env: slices.Concat(e.env, spec.Env, a.devices, []string{
 			"PWD=" + dir,
 			"SINOPE_JOB=" + strconv.FormatUint(uint64(a.Job), 10),
 			"SINOPE_TASK=" + strconv.Itoa(a.Task),
@@ -52,6 +52,11 @@ func (e *Executor) step(ctx context.Context, a *attempt, c proc.Command, args []
 	o, limit := &a.outcome, c.Timeout
 	if c.Args = args; limit > 0 && o.Finished != 0 {
 		c.Timeout = max(limit-(o.Finished.Sub(o.Started)-o.Suspended).Std(), time.Nanosecond)
+	}
+	if waited := a.valve.pass(ctx); o.Finished == 0 {
+		o.Started = o.Started.Add(waited)
+	} else {
+		o.Suspended += waited
 	}
 	out := e.launch(ctx, a, c)
 	o.Finished, o.ExitCode = a.now(), out.ExitCode

@@ -1,6 +1,26 @@
 package exec
 
-import "time"
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/sinope-grid/sinope/internal/beacon"
+	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/monitor"
+)
+
+const (
+	// defaultYieldLoad is under the half of a core that one busy program gets
+	// beside a task on a machine with one.
+	defaultYieldLoad = 0.4
+	// Tasks go on once the load has been under calmPart of the limit for calmTime.
+	calmPart = 0.75
+	calmTime = 3 * time.Second
+	// minPatience is the least that a task waits for the owner before it moves.
+	minPatience = 30 * time.Second
+	ownerPeriod = time.Second
+)
 
 // Yield says how a node makes way for the owner of its machine.
 type Yield struct {
@@ -12,4 +32,64 @@ type Yield struct {
 	// Zero means as long as it had run, and at least 30 s. Waiting has then cost as
 	// much as moving will.
 	Move time.Duration `msgpack:"move,omitempty"`
+}
+
+// owner follows whether other programs keep the machine busy.
+type owner struct {
+	// came is when they began to, or zero, and seen when they last were not calm.
+	came, seen time.Time
+}
+
+func (o *owner) busy(load, limit float64, now time.Time) bool {
+	if load >= calmPart*limit {
+		o.seen = now
+	}
+	if load >= limit && o.came.IsZero() {
+		o.came = now
+	} else if now.Sub(o.seen) >= calmTime {
+		o.came = time.Time{}
+	}
+	return !o.came.IsZero()
+}
+
+func (e *Executor) watchOwner() {
+	sampler := monitor.NewSampler(e.cfg.Dir)
+	for warned := false; beacon.Wait(e.ctx, nil, ownerPeriod); {
+		sample, err := sampler.Sample(e.ctx)
+		if err != nil && !warned && e.ctx.Err() == nil {
+			warned = true
+			e.cfg.Log.Warn("--yield cannot see the machine's load, so tasks keep running", "cause", err)
+		}
+		e.observe(sample.Others, time.Now())
+	}
+}
+
+// observe acts on the number of cores that other programs use.
+func (e *Executor) observe(load float64, now time.Time) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	busy := e.owner.busy(load, cmp.Or(e.cfg.Yield.Load, defaultYieldLoad), now)
+	if busy != e.condition.Yielding {
+		e.cfg.Log.Debug("the owner's use of the machine has changed", "busy", busy, "cores", load)
+		e.setCondition(ledger.Condition{Yielding: busy})
+		e.queue.Yield(busy)
+		e.dispatch()
+	}
+	if busy && e.linked && !e.alone {
+		e.moveOut(now.Sub(e.owner.came))
+	}
+}
+
+// moveOut evicts the attempts that have waited long enough for the owner. It
+// spares those that may not run again, and those that their user has suspended.
+func (e *Executor) moveOut(waited time.Duration) {
+	for _, a := range e.attempts {
+		if a.phase != running || a.eviction != "" || a.held || a.template.Spec.AtMostOnce {
+			continue
+		}
+		ran := (a.pause.Since.Sub(a.Started) - a.pause.Before).Std()
+		if waited >= cmp.Or(e.cfg.Yield.Move, max(ran, minPatience)) {
+			e.evict(a, fmt.Sprintf("the owner of its machine kept that busy for %s", waited.Round(time.Second)))
+		}
+	}
 }

@@ -1,0 +1,125 @@
+package exec
+
+import (
+	"context"
+	"os"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/beacon"
+	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/link"
+	"github.com/sinope-grid/sinope/internal/proc"
+)
+
+// localPool runs commands on this machine, and offers what the test tells it to.
+// A command that exits 99 counts as evicted.
+type localPool struct {
+	supervisor *proc.Supervisor
+	dir        string
+	changed    beacon.Beacon
+
+	mu     sync.Mutex
+	offer  PoolOffer
+	wanted [2]int
+}
+
+func (p *localPool) WorkDir() string { return p.dir }
+
+func (p *localPool) Want(slots, widest int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.wanted = [2]int{slots, widest}
+}
+
+func (p *localPool) Offer() (PoolOffer, <-chan struct{}) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.offer, p.changed.Next()
+}
+
+func (p *localPool) Run(ctx context.Context, c proc.Command, _ int, _ job.Size) PoolOutcome {
+	c.Env = append(append(os.Environ(), "IN_POOL=yes"), c.Env...)
+	out := p.supervisor.Run(ctx, c)
+	return PoolOutcome{Outcome: out, Host: "c7", OS: "linux", Arch: "riscv64", Evicted: out.ExitCode == 99}
+}
+
+func (p *localPool) set(offer PoolOffer) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.offer = offer
+	p.changed.Fire()
+}
+
+func (p *localPool) expect(t *testing.T, slots, widest int) {
+	t.Helper()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.wanted != [2]int{slots, widest} {
+		t.Errorf("the pool is asked for %v, want %d slots and %d at once", p.wanted, slots, widest)
+	}
+}
+
+func newPoolRig(t *testing.T, offer PoolOffer) (*rig, *localPool) {
+	t.Parallel()
+	p := &localPool{supervisor: newSupervisor(t), dir: t.TempDir(), offer: offer}
+	return newRig(t, Config{CPUs: 8, Pool: p}), p
+}
+
+func TestSlotsFollowThePool(t *testing.T) {
+	r, p := newPoolRig(t, PoolOffer{QueueWait: time.Minute})
+	spec := script(`[ $IN_POOL = yes ]`)
+	spec.Check = `[ $IN_POOL = yes ]`
+	ids := r.assign(spec, ledger.Needs{}, ledger.Needs{CPUs: 3}, ledger.Needs{CPUs: 4})
+	p.expect(t, 8, 4)
+	r.Apply(&link.Update{Suspend: ids[2:]})
+	p.expect(t, 4, 3)
+	r.until("the leader knows of the wait", func() bool { return r.heard.Condition != nil })
+	if got := *r.heard.Condition; got != (ledger.Condition{Unstarted: 8, QueueWait: job.Duration(time.Minute)}) || r.phase(ids[0]) != queued {
+		t.Errorf("with no batch job, the condition is %+v and the first task in phase %d", got, r.phase(ids[0]))
+	}
+
+	p.set(PoolOffer{Slots: 2})
+	if o := r.outcome(ids[0]); o.Reason != "" || o.Host != "c7" || o.OS != "linux" || o.Arch != "riscv64" {
+		t.Errorf("got %+v", o)
+	}
+	if p.expect(t, 3, 3); r.phase(ids[1]) != queued || r.heard.Condition.Unstarted != 6 {
+		t.Errorf("with 2 slots, the condition is %+v and a task of 3 in phase %d", r.heard.Condition, r.phase(ids[1]))
+	}
+	p.set(PoolOffer{Slots: 3})
+	r.outcome(ids[1])
+	p.expect(t, 0, 0)
+}
+
+func TestAnEvictionIsNoFailureAndIsRepeatedUntilSettled(t *testing.T) {
+	r, _ := newPoolRig(t, PoolOffer{Slots: 1})
+	id := r.assign(script("exit 99"))[0]
+	for range 2 {
+		r.until("the eviction is reported", func() bool { return len(r.heard.Evicted) > 0 })
+		if r.heard.Evicted[0] != (ledger.Eviction{Attempt: id, Reason: "exit status 99"}) || len(r.heard.Outcomes) > 0 {
+			t.Errorf("the leader heard %+v", r.heard)
+		}
+		r.Unlink()
+		r.heard = ledger.Report{}
+		if _, held := r.Link(); len(held) > 0 {
+			t.Errorf("the node claims %+v", held)
+		}
+	}
+}
+
+func TestAPoolInTroubleHandsBackWhatHasNotStarted(t *testing.T) {
+	r, p := newPoolRig(t, PoolOffer{Slots: 1})
+	ids := r.assign(script(waiter("task")), make([]ledger.Needs, 3)...)
+	const words = "sbatch: error: invalid partition specified: gpu"
+	p.set(PoolOffer{Slots: 1, Trouble: words})
+	r.until("the leader has two back", func() bool { return len(r.heard.Returned) == 2 })
+	if slices.Contains(r.heard.Returned, ids[0]) || r.heard.Condition.Trouble != words {
+		t.Errorf("the leader heard %+v, and %+v", r.heard, r.heard.Condition)
+	}
+	p.expect(t, 1, 1)
+	r.touch("task.go")
+	r.outcome(ids[0])
+}
