@@ -176,14 +176,17 @@ func Open(path string) (*os.File, error) {
 	return file, cmp.Or(errors.Unwrap(err), err)
 }
 
-// Document returns the one YAML document of a file.
-func Document(r io.Reader) (*yaml.Node, error) {
+// Document returns the one YAML document of a scenario's file.
+func Document(r io.Reader) (*yaml.Node, error) { return DocumentOf("scenario", r) }
+
+// DocumentOf is Document for a file that holds another kind of thing.
+func DocumentOf(kind string, r io.Reader) (*yaml.Node, error) {
 	data, err := io.ReadAll(io.LimitReader(job.Text(r), int64(maxFile)+1))
 	if err != nil {
 		return nil, err
 	}
 	if job.Size(len(data)) > maxFile {
-		return nil, fmt.Errorf("it is larger than the limit of %v for a scenario", maxFile)
+		return nil, fmt.Errorf("it is larger than the limit of %v for a %s", maxFile, kind)
 	}
 	if json.Valid(data) {
 		// YAML has neither tabs for indenting nor this escape.
@@ -194,14 +197,14 @@ func Document(r io.Reader) (*yaml.Node, error) {
 		var next yaml.Node
 		switch err := decoder.Decode(&next); {
 		case errors.Is(err, io.EOF) && root == nil:
-			return nil, errors.New("the file is empty; the manual has examples of scenarios")
+			return nil, fmt.Errorf("the file is empty; the manual has examples of %ss", kind)
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
 			return nil, syntaxError(err, string(data))
 		case next.Content[0].Tag == "!!null":
 		case root != nil:
-			return nil, ErrorAt(next.Line, "a second scenario begins here; give each a file of its own")
+			return nil, ErrorAt(next.Line, "a second %s begins here; give each a file of its own", kind)
 		default:
 			root = next.Content[0]
 		}

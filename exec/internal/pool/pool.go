@@ -4,9 +4,24 @@
 package pool
 
 import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"sync"
 	"time"
 
+	"github.com/sinope-grid/sinope/exec/internal/backend"
+	"github.com/sinope-grid/sinope/internal/beacon"
 	"github.com/sinope-grid/sinope/internal/proc"
+)
+
+const (
+	// closeWait bounds the cancelling of batch jobs when the node stops.
+	closeWait = 20 * time.Second
+	// waitHalfLife ages the measured queue wait, so that a pool that was once slow is tried again.
+	waitHalfLife = 15 * time.Minute
 )
 
 // Offer is what a pool can do now.
@@ -25,4 +40,159 @@ type Outcome struct {
 	Host, OS, Arch string
 	// Evicted says that the batch job ended under the command, as Reason explains.
 	Evicted bool
+}
+
+// Pool is one cluster, as its node sees it. It is safe for concurrent use.
+type Pool struct {
+	cfg     Config
+	cpus    int
+	backend *backend.Backend
+	log     *slog.Logger
+	home    home
+
+	stop      context.CancelFunc
+	steering  sync.WaitGroup
+	listeners sync.WaitGroup
+	wake      chan struct{}
+	changed   beacon.Beacon
+
+	mu           sync.Mutex
+	jobs         []*batchJob // oldest first
+	waiting      []*command  // for room in a batch job, oldest first
+	want, widest int
+	lastID       uint64
+	offer        Offer
+	refusal      refusal
+	survey       survey
+	// queueWait is the mean of the recent waits, as of measured.
+	queueWait time.Duration
+	measured  time.Time
+	// runTime follows the longest of the recent commands.
+	runTime time.Duration
+	// adopting is how long inherited batch jobs are kept while no task has come.
+	adopting time.Time
+}
+
+// New checks a pool's settings and reads its back end. cpus is the most slots
+// that it may hold, or 0 for as many as its batch jobs provide.
+func New(cfg Config, cpus int) (*Pool, error) {
+	p := &Pool{cfg: cfg, wake: make(chan struct{}, 1)}
+	var err error
+	if p.cpus, err = p.cfg.complete(cpus); err != nil {
+		return nil, err
+	}
+	if p.backend, err = backend.Load(cfg.Backend); err != nil {
+		return nil, fmt.Errorf("--backend %w", err)
+	}
+	return p, nil
+}
+
+// Size returns the most slots and batch jobs that the pool holds at once.
+func (p *Pool) Size() (slots, jobs int) {
+	return p.cpus, min(p.cfg.Jobs, (p.cpus+p.cfg.JobCPUs-1)/p.cfg.JobCPUs)
+}
+
+// Start takes over the batch jobs that the same node left, and begins to follow Want.
+func (p *Pool) Start(node string, log *slog.Logger) (err error) {
+	p.log = log
+	if p.home, err = makeHome(p.cfg.Dir, node); err != nil {
+		return fmt.Errorf("--pool-dir: %w", err)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.adopt()
+	ctx, stop := context.WithCancel(context.Background())
+	p.stop = stop
+	p.steering.Go(func() { p.steer(ctx) })
+	return nil
+}
+
+// Close cancels every batch job, and waits until the system has let go of them.
+// No Run may be under way.
+func (p *Pool) Close() error {
+	p.stop()
+	p.steering.Wait()
+	p.mu.Lock()
+	for _, j := range p.jobs {
+		p.dismiss(j, "was cancelled, because its node stopped")
+	}
+	p.mu.Unlock()
+	p.listeners.Wait()
+
+	ctx, cancel := context.WithTimeout(context.Background(), closeWait)
+	defer cancel()
+	for pause := 100 * time.Millisecond; len(p.jobs) > 0; pause = min(2*pause, time.Second) {
+		p.look(ctx)
+		if len(p.jobs) > 0 && !beacon.Wait(ctx, nil, pause) {
+			p.log.Warn("the batch system may still hold jobs of this node; each ends as soon as it runs",
+				"names", p.home.prefix+"*", "cause", errors.Join(p.survey.failure, p.survey.cancelFailure))
+			return nil
+		}
+	}
+	p.home.remove()
+	return nil
+}
+
+// WorkDir returns an empty directory that the cluster's machines share.
+func (p *Pool) WorkDir() string { return p.home.work }
+
+// Want says how many slots the node's attempts could use, and the most that one needs.
+func (p *Pool) Want(slots, widest int) {
+	slots, widest = min(slots, p.cpus), min(widest, p.cpus)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if slots > p.want || widest > p.widest {
+		p.adopting = time.Time{}
+		beacon.Poke(p.wake)
+	}
+	p.want, p.widest = slots, widest
+}
+
+// Offer returns what the pool has now, and a channel that is closed when that changes.
+func (p *Pool) Offer() (Offer, <-chan struct{}) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.offer, p.changed.Next()
+}
+
+// publish brings the offer up to date.
+func (p *Pool) publish() {
+	next, hope := Offer{QueueWait: p.recentWait()}, false
+	for _, j := range p.jobs {
+		switch j.state {
+		case running:
+			next.Slots += j.terms.Slots
+		case draining:
+			next.Slots += j.used.slots
+		case queued:
+			next.QueueWait = max(next.QueueWait, time.Since(j.submitted))
+			hope = hope || (j.listed && !j.trial)
+		}
+	}
+	// Every new figure goes through the ledger, so small changes wait.
+	if last := p.offer.QueueWait; (next.QueueWait - last).Abs() < max(time.Second, last/4) {
+		next.QueueWait = last
+	}
+	switch {
+	case next.Slots > 0:
+	case p.survey.failure != nil:
+		next.Trouble = p.survey.failure.Error()
+	case !hope:
+		next.Trouble = p.refusal.words
+	}
+	if next != p.offer {
+		p.offer = next
+		p.changed.Fire()
+	}
+}
+
+func (p *Pool) recentWait() time.Duration {
+	return time.Duration(float64(p.queueWait) * math.Exp2(-float64(time.Since(p.measured))/float64(waitHalfLife)))
+}
+
+func (p *Pool) recordWait(wait time.Duration) {
+	if !p.measured.IsZero() {
+		wait = (p.recentWait() + wait) / 2
+	}
+	p.queueWait, p.measured = wait, time.Now()
 }

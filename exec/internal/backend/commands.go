@@ -1,0 +1,172 @@
+package backend
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	// commandTimeout is well above the 10 s after which Slurm's own commands give up.
+	commandTimeout = time.Minute
+	maxWords       = 400
+
+	scriptName = "pilot.sh"
+	// pilotLog takes what a job prints, and systemLog what the batch system says about it.
+	pilotLog  = "pilot.log"
+	systemLog = "system.log"
+)
+
+var timeoutWords = regexp.MustCompile(`(?i)time[d -]*out|no answer`)
+
+// Request is a batch job to submit.
+type Request struct {
+	Name string
+	// Dir is the job's own directory, and Program the sinope that it runs as a pilot.
+	Dir, Program string
+	CPUs         int
+	// Mem is in bytes, or zero to ask for none.
+	Mem                int64
+	Time               time.Duration
+	Account, Partition string
+	Options            []string
+}
+
+// Submit queues a batch job. After an error the job may exist all the same.
+func (b *Backend) Submit(ctx context.Context, r Request) error {
+	script := filepath.Join(r.Dir, scriptName)
+	text := fmt.Sprintf("#!/bin/sh\nexec >>%s 2>&1 </dev/null\n", quote(filepath.Join(r.Dir, pilotLog)))
+	if b.setup != "" {
+		text += "set -e\n" + b.setup + "\n"
+	}
+	text += fmt.Sprintf("exec %s pilot %s\n", quote(r.Program), quote(r.Dir))
+	if err := os.WriteFile(script, []byte(text), 0o700); err != nil {
+		return err
+	}
+	seconds, mem := int((r.Time+time.Second-1)/time.Second), ""
+	if r.Mem > 0 {
+		mem = strconv.FormatInt((r.Mem+1<<20-1)>>20, 10)
+	}
+	_, err := b.run(ctx, "submit", b.submit, r.Options,
+		"name="+r.Name, "dir="+r.Dir, "script="+script, "account="+r.Account, "partition="+r.Partition,
+		"cpus="+strconv.Itoa(r.CPUs), "mem_mb="+mem, "minutes="+strconv.Itoa((seconds+59)/60),
+		fmt.Sprintf("walltime=%02d:%02d:%02d", seconds/3600, seconds/60%60, seconds%60))
+	return err
+}
+
+// Unanswered reports whether an error of Submit is a timeout rather than a refusal.
+func Unanswered(err error) bool { return timeoutWords.MatchString(err.Error()) }
+
+// LastWords returns the end of what was logged in the directory of a batch job.
+func LastWords(dir string) string {
+	var logs []byte
+	for _, name := range []string{pilotLog, systemLog} {
+		data, _ := os.ReadFile(filepath.Join(dir, name)) // a job that never ran has none
+		logs = append(append(logs, data...), '\n')
+	}
+	return Words(string(logs), nil)
+}
+
+// Job is a batch job that the system still holds.
+type Job struct {
+	ID, Name string
+	// State is in the system's words, and may include a reason.
+	State string
+	// Stuck says that it will not start without help.
+	Stuck bool
+}
+
+// Status lists the user's batch jobs whose names have a prefix.
+func (b *Backend) Status(ctx context.Context, prefix string) (jobs []Job, err error) {
+	out, err := b.run(ctx, "status", b.status, nil)
+	if err != nil {
+		return nil, err
+	}
+	for line := range strings.Lines(out) {
+		words := strings.Fields(line)
+		switch at := slices.IndexFunc(words, func(word string) bool { return strings.HasPrefix(word, prefix) }); {
+		case at < 0:
+		case at != 1:
+			return nil, fmt.Errorf("status printed %.200q; each line must be ID NAME STATE", strings.TrimSpace(line))
+		default:
+			state := strings.Join(words[2:], " ")
+			if b.ended == nil || !b.ended.MatchString(state) {
+				jobs = append(jobs, Job{ID: words[0], Name: words[1], State: state, Stuck: b.stuck != nil && b.stuck.MatchString(state)})
+			}
+		}
+	}
+	return jobs, nil
+}
+
+// Cancel removes a batch job, whether it waits or runs.
+func (b *Backend) Cancel(ctx context.Context, j Job) error {
+	_, err := b.run(ctx, "cancel", b.cancel, nil, "id="+j.ID, "name="+j.Name)
+	return err
+}
+
+// run feeds a script to a shell, here or behind the login command. Nothing but
+// "sh" passes through that command's arguments, so it may quote as it likes.
+func (b *Backend) run(ctx context.Context, what, script string, args []string, variables ...string) (string, error) {
+	var text strings.Builder
+	for _, variable := range variables {
+		name, value, _ := strings.Cut(variable, "=")
+		fmt.Fprintf(&text, "%s=%s; ", name, quote(value))
+	}
+	text.WriteString("set -eu --")
+	for _, arg := range args {
+		text.WriteString(" " + quote(arg))
+	}
+	fmt.Fprintf(&text, "; { %s\n} </dev/null\n", script)
+
+	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", b.login+" sh")
+	// Batch systems store a job's environment, and show it to their operators.
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "SINOPE_TOKEN=") })
+	var stdout, stderr bytes.Buffer
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(text.String()), &stdout, &stderr
+	// With no terminal, a login command fails rather than asks for a password.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.WaitDelay = time.Second // a shared ssh connection keeps the pipes open
+	switch err := cmd.Run(); {
+	case err == nil || errors.Is(err, exec.ErrWaitDelay):
+		return stdout.String(), nil
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return "", fmt.Errorf("%s gave no answer in time", what)
+	default:
+		return "", fmt.Errorf("%s failed: %s", what, Words(cmp.Or(strings.TrimSpace(stderr.String()), stdout.String()), err))
+	}
+}
+
+func quote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
+
+// Words puts the end of a program's output on one line. If there is none, it
+// gives the program's error.
+func Words(output string, err error) string {
+	var lines []string
+	for line := range strings.Lines(output) {
+		if line = strings.Join(strings.Fields(line), " "); line != "" {
+			lines = append(lines, line)
+		}
+	}
+	words := strings.Join(slices.Compact(lines), "; ")
+	if words == "" && err != nil {
+		return err.Error()
+	}
+	if len(words) > maxWords {
+		words = "…" + words[len(words)-maxWords:]
+	}
+	return strings.ToValidUTF8(words, "")
+}

@@ -1,0 +1,133 @@
+// Package pilot is the program that a pool's batch job runs, and what it and
+// its node say to each other. They use no network: each job has a directory on
+// the cluster's shared disk, with its terms and a stream of records each way.
+package pilot
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"syscall"
+	"time"
+
+	"github.com/sinope-grid/sinope/internal/beacon"
+	"github.com/sinope-grid/sinope/internal/proc"
+)
+
+// termsPeriod is how often a pilot looks whether it is dismissed, or has a new session.
+const termsPeriod = 500 * time.Millisecond
+
+var (
+	errDismissed  = errors.New("was dismissed by its node")
+	errSuperseded = errors.New("was taken over by a new run of its node")
+	errWallTime   = errors.New("reached its wall time")
+	errSignalled  = errors.New("was ended by the batch system")
+)
+
+type pilot struct {
+	dir        string
+	terms      Terms
+	began      time.Time
+	env        []string
+	supervisor *proc.Supervisor
+	// orphaned ends the pilot unless it is reset. Being a timer, it also fires
+	// while the file server keeps a read waiting.
+	orphaned *time.Timer
+}
+
+// Run serves the node that made dir, until it is dismissed, hears nothing for
+// the orphan timeout, gets a signal, or nears the end of its wall time.
+func Run(ctx context.Context, dir string, log *slog.Logger) error {
+	p := &pilot{dir: dir, began: time.Now()}
+	var err error
+	if p.terms, err = ReadTerms(dir); errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s: no node waits for this batch job", dir)
+	} else if err != nil {
+		return err
+	}
+	// A batch system may run a job again. The streams would then have two writers.
+	if err := os.Mkdir(filepath.Join(dir, "claimed"), 0o700); err != nil {
+		return fmt.Errorf("claiming the batch job, which runs only once: %w", err)
+	}
+	if p.env, err = environ(); err != nil {
+		return err
+	}
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	// Grid Engine warns with SIGUSR1 and SIGUSR2, and LSF with SIGINT and SIGUSR2.
+	signalled, release := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGXCPU)
+	defer release()
+	defer context.AfterFunc(signalled, func() { end(errSignalled) })()
+	defer time.AfterFunc(p.terms.Life(), func() { end(errWallTime) }).Stop()
+	silence := fmt.Errorf("heard nothing from its node for %s", p.terms.Orphan)
+	p.orphaned = time.AfterFunc(p.terms.Orphan, func() { end(silence) })
+	defer p.orphaned.Stop()
+
+	if p.supervisor, err = proc.NewSupervisor(log); err != nil {
+		return err
+	}
+	for err = errSuperseded; errors.Is(err, errSuperseded); {
+		err = p.serve(ctx)
+	}
+	log.Info("the batch job " + err.Error())
+	return p.supervisor.Close()
+}
+
+// environ returns the batch job's environment, less the token, with a PATH on
+// which "sinope" is this program.
+func environ() ([]string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, fmt.Errorf("finding this program: %w", err)
+	}
+	if err := os.Unsetenv("SINOPE_TOKEN"); err != nil {
+		return nil, err
+	}
+	search := cmp.Or(os.Getenv("PATH"), "/usr/local/bin:/usr/bin:/bin")
+	return append(os.Environ(), "PATH="+filepath.Dir(self)+string(filepath.ListSeparator)+search), nil
+}
+
+// serve carries out one session, and returns why it ended once its commands have.
+func (p *pilot) serve(ctx context.Context) error {
+	orders, events := streams(p.dir, p.terms.Session)
+	s := &session{pilot: p, events: &Writer[Event]{at: events}, commands: map[uint64]*running{}, ended: make(chan struct{}, 1)}
+	s.ctx, s.end = context.WithCancelCause(ctx)
+	host, _ := os.Hostname() // the node can do without
+	s.tell(Event{Hello: &Hello{Host: host, OS: runtime.GOOS, Arch: runtime.GOARCH, Age: time.Since(p.began)}})
+
+	next := p.terms
+	s.workers.Go(func() { next = s.watchTerms() })
+	s.follow(&Reader[Order]{at: orders})
+	s.workers.Wait()
+	cause := context.Cause(s.ctx)
+	if !s.mute.Load() {
+		s.tell(Event{Farewell: cause.Error()})
+	}
+	p.terms = next
+	return cause
+}
+
+// watchTerms sends the beats, and ends the session when the terms are withdrawn
+// or replaced. It returns the latest.
+func (s *session) watchTerms() Terms {
+	for beat := time.Now(); beacon.Wait(s.ctx, nil, min(termsPeriod, s.terms.Beat())); {
+		switch terms, err := ReadTerms(s.dir); {
+		case errors.Is(err, fs.ErrNotExist):
+			s.end(errDismissed)
+		case err == nil && terms.Session != s.terms.Session:
+			s.end(errSuperseded)
+			return terms
+		case time.Since(beat) >= s.terms.Beat():
+			s.tell(Event{})
+			beat = time.Now()
+		}
+	}
+	return s.terms
+}

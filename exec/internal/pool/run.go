@@ -1,0 +1,246 @@
+package pool
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/exec/internal/pilot"
+	"github.com/sinope-grid/sinope/internal/beacon"
+	"github.com/sinope-grid/sinope/internal/proc"
+)
+
+const (
+	// stopWait is how long Run waits for a pilot to confirm a stop.
+	stopWait = proc.Grace + 3*time.Second
+	// noExit is the exit code of a command whose end nobody saw.
+	noExit = -1
+)
+
+// command is one try at running something in a batch job.
+type command struct {
+	id   uint64
+	need size
+	// limit is its time limit, or zero.
+	limit time.Duration
+	began time.Time
+
+	placed chan *batchJob
+	events chan pilot.Event
+	lost   chan loss
+	// abandoned is closed when Run no longer reads events.
+	abandoned chan struct{}
+}
+
+// loss says that a command's batch job has gone, and why.
+type loss struct {
+	why       string
+	unstarted bool
+}
+
+func evicted(reason string) Outcome {
+	return Outcome{Outcome: proc.Outcome{ExitCode: noExit, Reason: reason}, Evicted: true}
+}
+
+func stopped() Outcome {
+	return Outcome{Outcome: proc.Outcome{ExitCode: noExit, Stopped: true, Reason: "stopped"}}
+}
+
+// Run runs a command on that many slots of one batch job, whose environment its
+// Env is added to. If no job has room, it waits for one.
+func (p *Pool) Run(ctx context.Context, spec proc.Command, slots int, mem job.Size) Outcome {
+	for {
+		c := &command{
+			need: size{max(slots, 1), int64(mem)}, limit: spec.Timeout,
+			placed: make(chan *batchJob, 1), events: make(chan pilot.Event), lost: make(chan loss, 1), abandoned: make(chan struct{}),
+		}
+		j, out := p.await(ctx, c)
+		if j == nil {
+			return out
+		}
+		if out, started := p.follow(ctx, j, c, &spec); started {
+			out.Host, out.OS, out.Arch = j.hello.Host, j.hello.OS, j.hello.Arch
+			return out
+		}
+	}
+}
+
+// await returns the job that takes c, or else c's outcome. It gives up on a pool
+// that has nothing large enough, so that the task can go elsewhere.
+func (p *Pool) await(ctx context.Context, c *command) (*batchJob, Outcome) {
+	if ctx.Err() != nil {
+		return nil, stopped()
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.lastID++
+	c.id, p.waiting = p.lastID, append(p.waiting, c)
+	p.place()
+	for began := time.Now(); len(c.placed) == 0; {
+		var out Outcome
+		switch {
+		case ctx.Err() != nil:
+			out = stopped()
+		case p.offer.Trouble != "":
+			out = evicted("the pool takes no jobs: " + p.offer.Trouble)
+		case slices.ContainsFunc(p.jobs, func(j *batchJob) bool { return j.state == running && j.holds(c.need, size{}) }):
+			began = time.Now()
+		case time.Since(began) > p.cfg.Orphan:
+			out = evicted(fmt.Sprintf("no batch job with room for it started within %s", p.cfg.Orphan))
+		}
+		if out.Reason != "" {
+			p.waiting = slices.DeleteFunc(p.waiting, func(other *command) bool { return other == c })
+			p.place()
+			return nil, out
+		}
+		changed := p.changed.Next()
+		p.mu.Unlock()
+		select {
+		case j := <-c.placed:
+			c.placed <- j
+		case <-changed:
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+		}
+		p.mu.Lock()
+	}
+	return <-c.placed, Outcome{}
+}
+
+// place gives each waiting command the fullest job that has room for it, which
+// leaves others idle enough to be released. One that must wait reserves a job,
+// so that smaller commands cannot keep it out.
+func (p *Pool) place() {
+	var reserved []*batchJob
+	p.waiting = slices.DeleteFunc(p.waiting, func(c *command) bool {
+		var best, nearest *batchJob
+		for _, j := range p.jobs {
+			if j.state == running && p.tooLate(j, c) {
+				j.state = draining
+				beacon.Poke(p.wake)
+			}
+			free := func(j *batchJob) int { return j.terms.Slots - j.used.slots }
+			switch {
+			case j.state != running || !j.holds(c.need, size{}) || slices.Contains(reserved, j):
+			case j.holds(c.need, j.used):
+				if best == nil || free(j) < free(best) {
+					best = j
+				}
+			case nearest == nil || free(j) > free(nearest):
+				nearest = j
+			}
+		}
+		if best == nil {
+			reserved = append(reserved, nearest)
+			beacon.Poke(p.wake)
+			return false
+		}
+		best.commands[c.id], c.began = c, time.Now()
+		best.used = size{best.used.slots + c.need.slots, best.used.mem + c.need.mem}
+		c.placed <- best
+		return true
+	})
+	p.publish()
+}
+
+// tooLate reports whether c would probably outlast a job, and have a better chance in a new one.
+func (p *Pool) tooLate(j *batchJob, c *command) bool {
+	expected := p.runTime
+	if c.limit > 0 {
+		expected = min(expected, c.limit)
+	}
+	return time.Until(j.expires) < min(expected, j.terms.Life()*9/10)
+}
+
+// release frees the room of a command that has ended.
+func (p *Pool) release(j *batchJob, c *command) {
+	delete(j.commands, c.id)
+	j.used = size{j.used.slots - c.need.slots, j.used.mem - c.need.mem}
+	j.needed = time.Now()
+	// A quarter on top allows for spread, and lets a command that was cut off ask for more next time.
+	p.runTime = max(time.Since(c.began)*5/4, p.runTime-p.runTime/16)
+	p.place()
+}
+
+// follow starts a command in a job and relays between the two until it ends.
+// It reports false if the job ended first.
+func (p *Pool) follow(ctx context.Context, j *batchJob, c *command, spec *proc.Command) (_ Outcome, started bool) {
+	defer close(c.abandoned)
+	send := func(order pilot.Order) {
+		order.ID = c.id
+		if err := j.orders.Write(order); err != nil {
+			j.hangUp(fmt.Errorf("cannot be reached: %w", err))
+		}
+		beacon.Poke(j.sent)
+	}
+	send(pilot.Order{Start: &pilot.Command{Args: spec.Args, Env: spec.Env, Dir: spec.Dir, Timeout: spec.Timeout, MemLimit: spec.MemLimit, Nice: spec.Nice}})
+
+	var giveUp <-chan time.Time
+	var unwritable error
+	for done := ctx.Done(); ; {
+		select {
+		case <-done:
+			send(pilot.Order{Stop: true})
+			done, giveUp = nil, time.After(stopWait)
+		case <-giveUp:
+			return stopped(), true
+		case pause, open := <-spec.Pause:
+			if send(pilot.Order{Pause: pause, Resume: !pause}); !open {
+				spec.Pause = nil
+			}
+		case l := <-c.lost:
+			return evicted(j.describe(l.why)), !l.unstarted
+		case e := <-c.events:
+			switch {
+			case e.Ended != nil:
+				return j.outcome(e.Ended, spec.Dir, unwritable), true
+			case unwritable == nil:
+				if unwritable = deliver(e, spec); unwritable != nil {
+					send(pilot.Order{Stop: true})
+				}
+			}
+		}
+	}
+}
+
+func deliver(e pilot.Event, spec *proc.Command) error {
+	w, name, data := spec.Stdout, "stdout", e.Stdout
+	if len(e.Stderr) > 0 {
+		w, name, data = spec.Stderr, "stderr", e.Stderr
+	}
+	if w == nil {
+		w = io.Discard
+	}
+	if _, err := w.Write(data); err != nil {
+		return fmt.Errorf("cannot keep its %s: %w", name, err)
+	}
+	return nil
+}
+
+func (j *batchJob) describe(what string) string {
+	return fmt.Sprintf("its batch job %s on %s %s", j.name, j.hello.Host, what)
+}
+
+func (j *batchJob) outcome(e *pilot.Ending, dir string, unwritable error) Outcome {
+	// Opening a directory makes NFS forget what it had cached of it.
+	if d, err := os.Open(dir); err == nil {
+		_ = d.Close()
+	}
+	out := Outcome{Outcome: e.Outcome}
+	switch {
+	case unwritable != nil:
+		out.Stopped, out.Reason = false, unwritable.Error()
+	case e.Outlived: // another batch job would fare no better
+		out.Stopped, out.Reason = false, fmt.Sprintf("ran longer than a batch job of %s allows; raise the node's --pool-time", j.terms.Time)
+	case e.Evicted:
+		out.Stopped, out.Evicted, out.Reason = false, true, j.describe(out.Reason)
+	case strings.HasPrefix(out.Reason, "cannot enter the directory"):
+		out.Reason += fmt.Sprintf(" (on %s; submit from a directory that the cluster shares, or declare the task's files with --in or --with)", j.hello.Host)
+	}
+	return out
+}
