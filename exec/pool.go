@@ -2,8 +2,11 @@ package exec
 
 import (
 	"context"
+	"log/slog"
 
 	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/exec/internal/backend"
+	"github.com/sinope-grid/sinope/exec/internal/pilot"
 	"github.com/sinope-grid/sinope/exec/internal/pool"
 	"github.com/sinope-grid/sinope/internal/proc"
 )
@@ -29,3 +32,18 @@ type PoolOffer = pool.Offer
 
 // PoolOutcome is how a command ended in a pool.
 type PoolOutcome = pool.Outcome
+
+// BatchPool is the Pool of a batch system that a back end describes.
+type BatchPool = pool.Pool
+
+// NewBatchPool checks a pool's settings and reads its back end, but starts
+// nothing. cpus is the most slots that it may hold, or 0 for all that cfg allows.
+func NewBatchPool(cfg PoolConfig, cpus int) (*BatchPool, error) { return pool.New(cfg, cpus) }
+
+// Backends lists the built-in back ends.
+func Backends() []string { return backend.Builtin() }
+
+// RunPilot is the work of a pool's batch job, whose directory is dir.
+func RunPilot(ctx context.Context, dir string, log *slog.Logger) error {
+	return pilot.Run(ctx, dir, log)
+}

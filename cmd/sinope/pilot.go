@@ -1,5 +1,22 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"log/slog"
 
-func newPilotCommand() *cobra.Command { return &cobra.Command{Use: "pilot", Hidden: true} }
+	"github.com/spf13/cobra"
+
+	"github.com/sinope-grid/sinope/exec"
+)
+
+func newPilotCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    "pilot DIR",
+		Short:  "Run a node's tasks inside a batch job",
+		Long:   "The batch jobs that 'sinope node --backend' submits run this. DIR is the job's directory.",
+		Hidden: true,
+		Args:   argCount(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return exec.RunPilot(cmd.Context(), args[0], newLogger(cmd.ErrOrStderr(), slog.LevelInfo, false))
+		},
+	}
+}

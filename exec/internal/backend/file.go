@@ -83,19 +83,19 @@ func read(source io.Reader) (*Backend, error) {
 // script reads shell text that must use some variables. A need "a|b" is met by either.
 func script(to *string, needs ...string) fields.Setter {
 	return fields.Scalar(to, func(text string) (string, error) {
-			if text == "" {
-				return "", errors.New("it is empty; give a shell command")
+		if text == "" {
+			return "", errors.New("it is empty; give a shell command")
+		}
+		check := exec.Command("/bin/sh", "-n")
+		check.Stdin = strings.NewReader(text + "\n")
+		if out, err := check.CombinedOutput(); err != nil {
+			return "", fmt.Errorf("the shell cannot read it: %s", Words(string(out), err))
+		}
+		for _, need := range needs {
+			if !regexp.MustCompile(`\$\{?(` + need + `)\b`).MatchString(text) {
+				return "", fmt.Errorf(`it must pass "$%s" to the batch system; the manual's page on pools has examples`, strings.ReplaceAll(need, "|", `" or "$`))
 			}
-			check := exec.Command("/bin/sh", "-n")
-			check.Stdin = strings.NewReader(text + "\n")
-			if out, err := check.CombinedOutput(); err != nil {
-				return "", fmt.Errorf("the shell cannot read it: %s", Words(string(out), err))
-			}
-			for _, need := range needs {
-				if !regexp.MustCompile(`\$\{?(` + need + `)\b`).MatchString(text) {
-					return "", fmt.Errorf(`it must pass "$%s" to the batch system; the manual's page on pools has examples`, strings.ReplaceAll(need, "|", `" or "$`))
-				}
-			}
-			return text, nil
+		}
+		return text, nil
 	})
 }

@@ -161,7 +161,7 @@ func (p *Pool) hear(j *batchJob, e pilot.Event) {
 		p.accepted()
 		p.place()
 	case c != nil && e.Ended != nil:
-		p.release(j, c)
+		p.release(j, c, e.Ended.Outcome.Suspended)
 	}
 	p.mu.Unlock()
 	if c != nil {

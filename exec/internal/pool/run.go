@@ -29,6 +29,7 @@ type command struct {
 	// limit is its time limit, or zero.
 	limit time.Duration
 	began time.Time
+	paused bool
 
 	placed chan *batchJob
 	events chan pilot.Event
@@ -141,7 +142,7 @@ func (p *Pool) place() {
 			return false
 		}
 		best.commands[c.id], c.began = c, time.Now()
-		best.used = size{best.used.slots + c.need.slots, best.used.mem + c.need.mem}
+		best.count()
 		c.placed <- best
 		return true
 	})
@@ -157,13 +158,33 @@ func (p *Pool) tooLate(j *batchJob, c *command) bool {
 	return time.Until(j.expires) < min(expected, j.terms.Life()*9/10)
 }
 
+// pause lends a command's slots to others, or takes them back. The job is then
+// overfull if the borrower still runs, since a process cannot move to another.
+func (p *Pool) pause(j *batchJob, c *command, paused bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c.paused = paused
+	j.count()
+	p.place()
+}
+
+// count works out what a job's commands use.
+func (j *batchJob) count() {
+	j.used = size{}
+	for _, c := range j.commands {
+		if j.used.mem += c.need.mem; !c.paused {
+			j.used.slots += c.need.slots
+		}
+	}
+}
+
 // release frees the room of a command that has ended.
-func (p *Pool) release(j *batchJob, c *command) {
+func (p *Pool) release(j *batchJob, c *command, suspended time.Duration) {
 	delete(j.commands, c.id)
-	j.used = size{j.used.slots - c.need.slots, j.used.mem - c.need.mem}
+	j.count()
 	j.needed = time.Now()
 	// A quarter on top allows for spread, and lets a command that was cut off ask for more next time.
-	p.runTime = max(time.Since(c.began)*5/4, p.runTime-p.runTime/16)
+	p.runTime = max((time.Since(c.began)-suspended)*5/4, p.runTime-p.runTime/16)
 	p.place()
 }
 
@@ -189,10 +210,9 @@ func (p *Pool) follow(ctx context.Context, j *batchJob, c *command, spec *proc.C
 			done, giveUp = nil, time.After(stopWait)
 		case <-giveUp:
 			return stopped(), true
-		case pause, open := <-spec.Pause:
-			if send(pilot.Order{Pause: pause, Resume: !pause}); !open {
-				spec.Pause = nil
-			}
+		case pause := <-spec.Pause:
+			send(pilot.Order{Pause: pause, Resume: !pause})
+			p.pause(j, c, pause)
 		case l := <-c.lost:
 			return evicted(j.describe(l.why)), !l.unstarted
 		case e := <-c.events:

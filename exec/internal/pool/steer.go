@@ -107,10 +107,10 @@ func (p *Pool) cover(keep func(*batchJob)) (missing int, largest size) {
 		return cmp.Or(b.used.slots-a.used.slots, int(b.state-a.state))
 	}) {
 		switch fits := j.state <= running && j.holds(largest, size{}); {
-		case fits && (missing > 0 || !roomy || j.used.slots > 0):
+		case fits && (missing > 0 || !roomy || len(j.commands) > 0):
 			missing, roomy = missing-j.terms.Slots, true
 			keep(j)
-		case j.used.slots > 0:
+		case len(j.commands) > 0:
 			missing -= j.used.slots
 			keep(j)
 		}
@@ -123,11 +123,15 @@ func (p *Pool) cover(keep func(*batchJob)) (missing int, largest size) {
 
 // trim dismisses the jobs that have not been needed for a while.
 func (p *Pool) trim() {
+	// What the system said to a further job does not matter once those that it runs are enough.
+	if p.want <= p.offer.Slots && p.widest <= 1 && len(p.waiting) == 0 && p.offer.Slots > 0 {
+		p.refusal.words = ""
+	}
 	now := time.Now()
 	p.cover(func(j *batchJob) { j.needed = now })
 	for _, j := range p.jobs {
 		switch {
-		case j.used.slots > 0, j.inherited && now.Before(p.adopting):
+		case len(j.commands) > 0, j.inherited && now.Before(p.adopting):
 		case j.state == draining:
 			p.dismiss(j, "has too little time left")
 		case now.Sub(j.needed) > p.cfg.Idle:

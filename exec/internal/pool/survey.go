@@ -120,7 +120,9 @@ func (p *Pool) absent(listing []backend.Job) (gone []string) {
 		}
 		switch {
 		case j.state == ending:
-			gone = append(gone, j.dir)
+			if gone = append(gone, j.dir); j.listed && p.refusal.outright {
+				p.refusal.retry = time.Now() // the site's own cap may have been the cause
+			}
 		case j.state == queued:
 			p.neverStarted(j)
 		case j.listed:
