@@ -164,7 +164,7 @@ func (c *Config) profile(self wire.Peer, boot uint64) ledger.Profile {
 		OS: runtime.GOOS, Arch: runtime.GOARCH, Version: c.Version, OutboundOnly: c.OutboundOnly,
 	}
 	if c.Roles.Executor {
-		p.CPUs, p.GPUs = c.CPUs, c.GPUs
+		p.CPUs, p.GPUs, p.Pool = c.CPUs, c.GPUs, c.poolName()
 	}
 	if p.Name == "" {
 		host, _ := os.Hostname() // "node" will do

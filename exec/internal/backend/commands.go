@@ -47,6 +47,10 @@ type Request struct {
 func (b *Backend) Submit(ctx context.Context, r Request) error {
 	script := filepath.Join(r.Dir, scriptName)
 	text := fmt.Sprintf("#!/bin/sh\nexec >>%s 2>&1 </dev/null\n", quote(filepath.Join(r.Dir, pilotLog)))
+	if path := os.Getenv("PATH"); b.login == "" && path != "" {
+		// Grid Engine runs the script in a login shell, whose profile replaces PATH.
+		text += fmt.Sprintf("[ \"$PATH\" = %s ] || PATH=%[1]s:$PATH\n", quote(path))
+	}
 	if b.setup != "" {
 		text += "set -e\n" + b.setup + "\n"
 	}

@@ -117,7 +117,7 @@ func (s *session) run(ctx context.Context, id uint64, c *Command, pause <-chan b
 		return &Ending{Outcome: out}
 	}
 	out.Reason = cause.Error()
-	return &Ending{Outcome: out, Evicted: true, Outlived: timedOut && took-out.Suspended > s.terms.Life()*3/4}
+	return &Ending{Outcome: out, Evicted: true, Outlived: timedOut && took-out.Suspended > s.terms.Life()*7/8}
 }
 
 // output sends what a command prints.

@@ -27,8 +27,8 @@ type command struct {
 	id   uint64
 	need size
 	// limit is its time limit, or zero.
-	limit time.Duration
-	began time.Time
+	limit  time.Duration
+	began  time.Time
 	paused bool
 
 	placed chan *batchJob
