@@ -56,6 +56,14 @@ func AsRoot(t testing.TB, name string, args ...string) {
 	}
 }
 
+// Slow skips a long test, unless CI=true or SINOPE_SLOW=1 asks for those.
+func Slow(t testing.TB) {
+	t.Helper()
+	if testing.Short() || os.Getenv("CI") != "true" && os.Getenv("SINOPE_SLOW") != "1" {
+		t.Skip("slow; set SINOPE_SLOW=1, without -short")
+	}
+}
+
 // Eventually waits until holds is true, and fails the test after a minute.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
