@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -11,11 +12,14 @@ import (
 
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/chaos"
+	"github.com/sinope-grid/sinope/internal/report"
 )
 
 type chaosOptions struct {
 	chaos.Options
 	asJSON bool
+	report reportFile
+	page   chaosPage
 	// reported counts the runs so far, and failed holds the seeds of those with a violation.
 	reported int
 	failed   []string
@@ -29,7 +33,7 @@ func newChaosCommand() *cobra.Command {
 		Long: `Start nodes on loopback, run jobs on them, inject the faults of a scenario, and
 check that the grid kept its promises. SCENARIO is a YAML or JSON file, or the
 word random. The exit code is 1 after a violation.`,
-		Example: `  sinope chaos testdata/chaos/site-loss.yaml
+		Example: `  sinope chaos testdata/chaos/site-loss.yaml --report chaos.html
   sinope chaos random --runs 100 --parallel 4 --keep logs`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
@@ -46,6 +50,7 @@ word random. The exit code is 1 after a violation.`,
 	flags.Var(parsed(&o.Parallel, parsePositive), "parallel", "have `N` runs side by side (default 2)")
 	flags.BoolVar(&o.Baseline, "baseline", true, "compare with a run without faults")
 	flags.StringVar(&o.Keep, "keep", "", "keep each run's logs and record in `DIR`")
+	o.report.addFlag(cmd, "a timeline of faults and recovery")
 	addJSONFlag(cmd, &o.asJSON)
 	return cmd
 }
@@ -69,12 +74,23 @@ func (o *chaosOptions) run(cmd *cobra.Command, name string) (err error) {
 			return badInputf("--keep: %w; give a directory that you can write to", err)
 		}
 	}
+	if err := o.report.check(name); err != nil {
+		return err
+	}
 	if o.Program, err = os.Executable(); err != nil {
 		return err
 	}
 	ctx, stop := interruptible(cmd.Context())
 	defer stop()
-	err = chaos.Series(ctx, scenario, o.Options, func(report chaos.Report) error { return o.print(cmd, report) })
+	err = chaos.Series(ctx, scenario, o.Options, func(r chaos.Report) error {
+		if o.report.path != "" {
+			o.page.add(r)
+		}
+		return o.print(cmd, r)
+	})
+	if o.reported > 0 { // a series that was cut short keeps the runs that it has
+		err = errors.Join(err, o.report.write(cmd, func() report.Page { return o.page.page(scenario.Name) }))
+	}
 	switch {
 	case ctx.Err() != nil:
 		return errInterrupted

@@ -15,6 +15,7 @@ import (
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/ga"
 	"github.com/sinope-grid/sinope/internal/matrix"
+	"github.com/sinope-grid/sinope/internal/report"
 )
 
 type planOptions struct {
@@ -22,6 +23,7 @@ type planOptions struct {
 	policy   job.Policy
 	machines int
 	asJSON   bool
+	report   reportFile
 }
 
 func newPlanCommand() *cobra.Command {
@@ -36,7 +38,7 @@ of the ETC benchmark with one time a line. - is standard input. A time of inf
 means that the task may not run on that machine.`,
 		Example: `  sinope plan times.csv
   sinope plan u_c_hihi.0 --budget 10s --json
-  sinope plan u_c_hihi.0 --generations 200 --seed 7`,
+  sinope plan u_c_hihi.0 --generations 200 --seed 7 --report plan.html`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return badInputf("plan needs a file of times; use %s", cmd.UseLine())
@@ -46,6 +48,7 @@ means that the task may not run on that machine.`,
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, args[0]) },
 	}
 	o.addFlags(cmd.Flags())
+	o.report.addFlag(cmd, "the schedule and the convergence")
 	addJSONFlag(cmd, &o.asJSON)
 	return cmd
 }
@@ -74,6 +77,9 @@ func (o *planOptions) run(cmd *cobra.Command, file string) error {
 	if err != nil {
 		return badInput(err)
 	}
+	if err := o.report.check(file); err != nil {
+		return err
+	}
 	// Ctrl-C ends a long search, and the best so far is still printed.
 	ctx, stop := interruptible(cmd.Context())
 	defer stop()
@@ -82,11 +88,14 @@ func (o *planOptions) run(cmd *cobra.Command, file string) error {
 	if err != nil {
 		return badInput(err)
 	}
-	report := newPlanReport(p, o.policy, result, time.Since(began))
+	summary := newPlanReport(p, o.policy, result, time.Since(began))
 	if o.asJSON {
-		err = jsonEncoder(cmd.OutOrStdout()).Encode(report)
+		err = jsonEncoder(cmd.OutOrStdout()).Encode(summary)
 	} else {
-		_, err = io.WriteString(cmd.OutOrStdout(), report.String())
+		_, err = io.WriteString(cmd.OutOrStdout(), summary.String())
+	}
+	if err == nil {
+		err = o.report.write(cmd, func() report.Page { return planPage(file, p, result, summary) })
 	}
 	if err != nil {
 		return err

@@ -7,9 +7,12 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sinope-grid/sinope/internal/chart"
+	"github.com/sinope-grid/sinope/internal/report"
 	"github.com/sinope-grid/sinope/internal/sim"
 )
 
@@ -18,6 +21,7 @@ type simOptions struct {
 	policies      []string
 	trace         string
 	asCSV, asJSON bool
+	report        reportFile
 }
 
 func newSimCommand() *cobra.Command {
@@ -30,7 +34,7 @@ func newSimCommand() *cobra.Command {
 SCENARIO is a YAML or JSON file that gives sites and a workload. The scheduler
 and the ledger of a live grid run it on virtual time, once for each policy and
 seed. Each figure is a mean over the seeds, with its 95% confidence interval.`,
-		Example: `  sinope sim testdata/scenarios/reference.yaml
+		Example: `  sinope sim testdata/scenarios/reference.yaml --report sim.html
   sinope sim grid.yaml --policy ga,fcfs --seeds 1-50 --csv
   sinope sim testdata/scenarios/lcg.yaml --trace LCG.swf.gz`,
 		Args: func(cmd *cobra.Command, args []string) error {
@@ -47,6 +51,7 @@ seed. Each figure is a mean over the seeds, with its 95% confidence interval.`,
 	flags.Var(parsed(&o.seeds, sim.ParseSeeds), "seeds", "run these `SEEDS`, as in 1-20 or 7")
 	flags.StringVar(&o.trace, "trace", "", "replay `FILE` in place of the scenario's trace")
 	flags.BoolVar(&o.asCSV, "csv", false, "print CSV")
+	o.report.addFlag(cmd, "the policies side by side")
 	addJSONFlag(cmd, &o.asJSON)
 	cmd.MarkFlagsMutuallyExclusive("csv", "json")
 	return cmd
@@ -55,10 +60,13 @@ seed. Each figure is a mean over the seeds, with its 95% confidence interval.`,
 func (o *simOptions) run(cmd *cobra.Command, file string) error {
 	s, err := sim.ReadFile(file, o.trace)
 	if err == nil && len(o.policies) > 0 {
-		err = s.Choose(o.policies)
+		err = s.Choose(distinct(o.policies))
 	}
 	if err != nil {
 		return badInput(err)
+	}
+	if err := o.report.check(file, o.trace); err != nil {
+		return err
 	}
 	if o.seeds != nil {
 		s.Seeds = o.seeds
@@ -74,33 +82,49 @@ func (o *simOptions) run(cmd *cobra.Command, file string) error {
 	case err != nil:
 		return badInput(err)
 	case o.asJSON:
-		return (&listing[sim.Result]{asJSON: true}).print(cmd, each(results, nil))
+		err = (&listing[sim.Result]{asJSON: true}).print(cmd, each(results, nil))
 	case o.asCSV:
-		return writeSimCSV(cmd.OutOrStdout(), results)
+		err = writeSimCSV(cmd.OutOrStdout(), results)
+	default:
+		err = writeSimTables(cmd.OutOrStdout(), s, results)
 	}
-	return writeSimTables(cmd.OutOrStdout(), s, results)
+	if err != nil {
+		return err
+	}
+	return o.report.write(cmd, func() report.Page { return simPage(file, s, results) })
 }
 
-// simFigure is one figure of a result, as the table and the CSV show it.
+// distinct drops the names that were given before, in any case.
+func distinct(names []string) (kept []string) {
+	for _, name := range names {
+		name = strings.TrimSpace(name)
+		if !slices.ContainsFunc(kept, func(other string) bool { return strings.EqualFold(name, other) }) {
+			kept = append(kept, name)
+		}
+	}
+	return kept
+}
+
+// simFigure is one figure of a result, as the table, the CSV and the page show it.
 type simFigure struct {
-	title, field string
-	isShare      bool
-	of           func(sim.Result) *sim.Mean
+	title, field, caption string
+	unit                  chart.Unit
+	of                    func(sim.Result) *sim.Mean
 }
 
 func simFigures() []simFigure {
 	return []simFigure{
-		{"MAKESPAN", "makespan_s", false, func(r sim.Result) *sim.Mean { return r.Makespan }},
-		{"BALANCE", "balance", true, func(r sim.Result) *sim.Mean { return r.Balance }},
-		{"UTILISATION", "utilisation", true, func(r sim.Result) *sim.Mean { return r.Utilisation }},
-		{"ON TIME", "deadlines_met", true, func(r sim.Result) *sim.Mean { return r.DeadlinesMet }},
-		{"WAIT", "wait_s", false, func(r sim.Result) *sim.Mean { return r.Wait }},
-		{"", "failed", false, func(r sim.Result) *sim.Mean { return r.Failed }},
-		{"", "repeated", false, func(r sim.Result) *sim.Mean { return r.Repeated }},
+		{"MAKESPAN", "makespan_s", "Makespan; lower is better", chart.Seconds, func(r sim.Result) *sim.Mean { return r.Makespan }},
+		{"BALANCE", "balance", "Balance; higher is better", chart.Share, func(r sim.Result) *sim.Mean { return r.Balance }},
+		{"UTILISATION", "utilisation", "Utilisation; higher is better", chart.Share, func(r sim.Result) *sim.Mean { return r.Utilisation }},
+		{"ON TIME", "deadlines_met", "Deadlines met; higher is better", chart.Share, func(r sim.Result) *sim.Mean { return r.DeadlinesMet }},
+		{"WAIT", "wait_s", "Mean wait; lower is better", chart.Seconds, func(r sim.Result) *sim.Mean { return r.Wait }},
+		{"", "failed", "Tasks that failed", chart.Number, func(r sim.Result) *sim.Mean { return r.Failed }},
+		{"", "repeated", "Repeated attempts", chart.Number, func(r sim.Result) *sim.Mean { return r.Repeated }},
 	}
 }
 
-func (f simFigure) cell(r sim.Result) string { return simMean(f.of(r), f.isShare) }
+func (f simFigure) cell(r sim.Result) string { return simMean(f.of(r), f.unit == chart.Share) }
 
 func simMean(m *sim.Mean, isShare bool) string {
 	if m == nil {
@@ -124,19 +148,10 @@ func simMean(m *sim.Mean, isShare bool) string {
 
 // writeSimTables writes a table for each kind of estimates.
 func writeSimTables(w io.Writer, s *sim.Scenario, results []sim.Result) error {
-	columns := []column[sim.Result]{{"POLICY", looseColumn, func(r sim.Result) string { return r.Name }}}
-	for _, f := range simFigures() {
-		if f.title != "" && slices.ContainsFunc(results, func(r sim.Result) bool { return f.of(r) != nil }) {
-			columns = append(columns, column[sim.Result]{f.title, numberColumn, f.cell})
-		}
-	}
+	columns := simColumns(results)
 	out := bufio.NewWriter(w)
 	for i, e := range s.Estimates {
-		if e.Factor > 1 {
-			fmt.Fprintf(out, "Estimates: off by up to a factor of %v\n", e)
-		} else {
-			fmt.Fprintf(out, "Estimates: %v\n", e)
-		}
+		fmt.Fprintln(out, estimatesHeading(e))
 		t := table[sim.Result]{out: out, columns: columns, room: screenWidth(w)}
 		group := results[i*len(s.Arrangements):][:len(s.Arrangements)]
 		for _, r := range group {
@@ -150,12 +165,32 @@ func writeSimTables(w io.Writer, s *sim.Scenario, results []sim.Result) error {
 		}
 		fmt.Fprintln(out)
 	}
-	if len(s.Seeds) == 1 {
-		fmt.Fprintf(out, "Seed %d. Times are in seconds.\n", s.Seeds[0])
-	} else {
-		fmt.Fprintf(out, "Means of %d seeds, with 95%% confidence intervals. Times are in seconds.\n", len(s.Seeds))
-	}
+	fmt.Fprintln(out, simMethod(s))
 	return out.Flush()
+}
+
+func simColumns(results []sim.Result) []column[sim.Result] {
+	columns := []column[sim.Result]{{"POLICY", looseColumn, func(r sim.Result) string { return r.Name }}}
+	for _, f := range simFigures() {
+		if f.title != "" && slices.ContainsFunc(results, func(r sim.Result) bool { return f.of(r) != nil }) {
+			columns = append(columns, column[sim.Result]{f.title, numberColumn, f.cell})
+		}
+	}
+	return columns
+}
+
+func estimatesHeading(e sim.Estimates) string {
+	if e.Factor > 1 {
+		return fmt.Sprintf("Estimates: off by up to a factor of %v", e)
+	}
+	return fmt.Sprintf("Estimates: %v", e)
+}
+
+func simMethod(s *sim.Scenario) string {
+	if len(s.Seeds) == 1 {
+		return fmt.Sprintf("Seed %d. Times are in seconds.", s.Seeds[0])
+	}
+	return fmt.Sprintf("Means of %d seeds, with 95%% confidence intervals. Times are in seconds.", len(s.Seeds))
 }
 
 func writeSimCSV(w io.Writer, results []sim.Result) error {

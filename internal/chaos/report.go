@@ -29,6 +29,14 @@ type Report struct {
 	Stalled    job.Duration `json:"stalled_s"`
 	Took       job.Duration `json:"took_s"`
 	Violations []Violation  `json:"violations"`
+
+	record *Record
+}
+
+// Brief returns the report without the record behind it, which is large, and which only Charts needs.
+func (report Report) Brief() Report {
+	report.record = nil
+	return report
 }
 
 // FaultReport is what came of one fault.
@@ -52,7 +60,7 @@ func shown(d time.Duration) job.Duration { return job.Duration(rounded(d)) }
 func Summarise(r *Record) Report {
 	report := Report{
 		Scenario: r.Scenario.Name, Seed: r.Seed, Faults: []FaultReport{}, Violations: Judge(r),
-		Took: shown(r.End), Stalled: shown(r.End - span{0, r.End}.less(r.Stalls)),
+		Took: shown(r.End), Stalled: shown(r.End - span{0, r.End}.less(r.Stalls)), record: r,
 	}
 	for _, e := range r.Episodes {
 		f := r.describe(e)

@@ -54,7 +54,7 @@ const (
 
 const (
 	maxSeries  = 32
-	maxPoints  = 400  // of one line
+	maxPoints  = 520  // of one line
 	maxDots    = 1000 // of one chart
 	plotHeight = 200
 )

@@ -35,7 +35,9 @@ func Look(l *ledger.Ledger, j *ledger.Job, now job.Time) *Present {
 	p := &Present{now: now, finished: j.Finished, nodes: make(map[string]node, len(l.Nodes()))}
 	history := func(t *ledger.Task) {
 		for i := range t.Past {
-			p.spans = append(p.spans, ended(t.Number, &t.Past[i]))
+			if t.Past[i].Node != "" {
+				p.spans = append(p.spans, ended(t.Number, &t.Past[i]))
+			}
 		}
 	}
 	for _, n := range l.Nodes() {
@@ -54,7 +56,7 @@ func Look(l *ledger.Ledger, j *ledger.Job, now job.Time) *Present {
 			if t := j.Open(a.Task); t.Attempts[0] == a {
 				history(t)
 				if a.PlannedStart != 0 {
-					p.spans = append(p.spans, span{a.Task, n.ID, client.SpanPlanned, a.PlannedStart, a.PlannedStart.Add(a.Estimate)})
+					p.spans = append(p.spans, span{a.Task, n.ID, client.SpanPlanned, a.PlannedStart, a.PlannedStart.Add(a.Expected)})
 				}
 			}
 		}

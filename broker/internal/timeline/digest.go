@@ -98,7 +98,7 @@ func (d *Digest) Read(j *ledger.Job) (more bool) {
 }
 
 func (d *Digest) addRecord(j *ledger.Job, r *ledger.Record) {
-	if len(r.Past) == 0 {
+	if r.Tries == 0 {
 		return
 	}
 	last := r.Last()
@@ -109,23 +109,25 @@ func (d *Digest) addRecord(j *ledger.Job, r *ledger.Record) {
 		}
 		d.add(s)
 	}
-	expected := j.Spec.Estimate
 	if r.PlannedStart != 0 {
 		// A wild estimate must not coarsen the steps.
 		reach := last.Finished + max(last.Finished-d.basis.origin, 0)/2
-		d.add(span{r.Task, r.PlannedNode, client.SpanPlanned, min(r.PlannedStart, reach), min(r.PlannedStart.Add(expected), reach)})
+		d.add(span{r.Task, r.PlannedNode, client.SpanPlanned, min(r.PlannedStart, reach), min(r.PlannedStart.Add(r.Expected), reach)})
 	}
 	if r.State != ledger.Done {
 		return
 	}
 	d.tally.complete(last.Node, last.Finished)
 	d.spent.add(j.Submitted, r.Past)
-	if expected > 0 {
-		d.sample(client.EstimatedRun{Task: r.Task, Expected: expected, Ran: runTime(&last)})
+	if r.Expected > 0 {
+		d.sample(client.EstimatedRun{Task: r.Task, Expected: r.Expected, Ran: runTime(&last)})
 	}
 }
 
 func (d *Digest) add(s span) {
+	if s.node == "" { // a failed parent ended the task, and nothing ran
+		return
+	}
 	d.tally.add(s)
 	if len(d.spans) <= maxSpans {
 		d.spans = append(d.spans, s)
