@@ -62,6 +62,7 @@ func (b *Broker) routes() []route {
 		{"GET /v1/jobs/{job}/failures", b.failures, false},
 		{"GET /v1/jobs/{job}/history", b.history, false},
 		{"POST /v1/jobs/{job}/tasks", b.appendTasks, false},
+		{"GET /v1/jobs/{job}/form", b.form, false},
 		{"POST /v1/jobs/{job}/close", b.closeJob, false},
 		{"GET /v1/jobs/{job}/timeline", b.timeline, false},
 		{"POST /v1/jobs/{job}/fetched", b.fetched, false},

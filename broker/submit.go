@@ -2,20 +2,19 @@ package broker
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
-	"iter"
 	"net/http"
+	"strconv"
 
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/api"
 	"github.com/sinope-grid/sinope/internal/clock"
 	"github.com/sinope-grid/sinope/internal/codec"
-	"github.com/sinope-grid/sinope/internal/consensus"
 	"github.com/sinope-grid/sinope/internal/custody"
 	"github.com/sinope-grid/sinope/internal/ledger"
-	"github.com/sinope-grid/sinope/internal/rows"
 	"github.com/sinope-grid/sinope/internal/wire"
 )
 
@@ -26,7 +25,9 @@ type submission struct {
 	*Broker
 	request api.Submit
 	origin  wire.Peer
+	// command is what is proposed or, for an append, the job with only the new tasks.
 	command ledger.Submit
+	links   int
 	// uploaded holds the job's blobs that are at origin, and made those made here.
 	uploaded, made []job.Hash
 	seen           map[job.Hash]bool
@@ -38,8 +39,8 @@ func (b *Broker) submit(r *http.Request) (*reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &submission{Broker: b, request: request, origin: b.origin(r), seen: map[job.Hash]bool{}}
-	if err := s.validate(); err != nil {
+	s := b.newSubmission(r, request)
+	if err := cmp.Or(s.validate(), request.Spec.Validate()); err != nil {
 		return nil, fail(api.Invalid, "%v", err)
 	}
 	id, err := s.repeated()
@@ -52,6 +53,10 @@ func (b *Broker) submit(r *http.Request) (*reply, error) {
 	return b.statusOf(r, id)
 }
 
+func (b *Broker) newSubmission(r *http.Request, request api.Submit) *submission {
+	return &submission{Broker: b, request: request, origin: b.origin(r), seen: map[job.Hash]bool{}}
+}
+
 func (s *submission) validate() error {
 	request, spec := &s.request, &s.request.Spec
 	listed := len(request.Rows) > 0 || len(request.Pages) > 0
@@ -62,12 +67,12 @@ func (s *submission) validate() error {
 		return errors.New("give rows or pages, not both")
 	case len(request.Pages) > api.MaxPages:
 		return fail(api.Invalid, "the list of tasks is over the limit of %d MiB; split the job", api.MaxPages)
-	case !listed && (len(spec.Each) > 0 || len(spec.In) > 0 || spec.EachLine != "" || spec.Table != "" || spec.Commands != ""):
+	case listed && spec.Range != "":
+		return errors.New("the grid cuts a range itself; give it no rows")
+	case !listed && !spec.Empty() && (len(spec.Each) > 0 || len(spec.In) > 0 || spec.EachLine != "" || spec.Table != "" || spec.Commands != ""):
 		return errors.New("the grid cannot read files of yours; send the tasks as rows, and their inputs as blobs")
-	case len(spec.With) > 0 && len(request.Shared) == 0:
-		return errors.New("with: upload these files as blobs, and list them in shared")
 	}
-	return spec.Validate()
+	return nil
 }
 
 // repeated returns the job that the key has made before, if any.
@@ -75,6 +80,7 @@ func (s *submission) repeated() (id ledger.JobID, err error) {
 	s.Replica.View(func(l *ledger.Ledger) {
 		j := l.JobByKey(s.request.Key)
 		if j == nil {
+			err = checkParents(l, &s.request)
 			return
 		}
 		if id = j.ID; !sameJob(j, &s.request) {
@@ -87,6 +93,23 @@ func (s *submission) repeated() (id ledger.JobID, err error) {
 	return id, err
 }
 
+// checkParents refuses a job that could never have what it wants of others.
+func checkParents(l *ledger.Ledger, request *api.Submit) error {
+	if len(request.Spec.With) > 0 && len(request.Shared)+len(request.Spec.After) == 0 {
+		return fail(api.Invalid, "with: upload these files as blobs, and list them in shared")
+	}
+	for _, id := range request.Spec.After {
+		parent, err := findJob(l, strconv.Itoa(id))
+		if err != nil {
+			return fail(api.Invalid, "--after: %v", err)
+		}
+		if parent.Collected && parent.Stores {
+			return fail(api.Conflict, "--after: the grid no longer keeps the outputs of job %d; name the fetched files with --in instead", id)
+		}
+	}
+	return nil
+}
+
 func sameJob(j *ledger.Job, request *api.Submit) bool {
 	if j.Fingerprint != "" && request.Fingerprint != "" {
 		return j.Fingerprint == request.Fingerprint
@@ -96,7 +119,7 @@ func sameJob(j *ledger.Job, request *api.Submit) bool {
 	a.Deadline, b.Deadline = 0, 0
 	stored, _ := codec.Marshal(a) // a spec always encodes
 	sent, _ := codec.Marshal(b)
-	return bytes.Equal(stored, sent) && (len(request.Rows) == 0 || len(request.Rows) == j.Total)
+	return bytes.Equal(stored, sent) && (len(request.Rows) == 0 || len(request.Rows) == j.Total || j.Spec.Open)
 }
 
 func (s *submission) commit(ctx context.Context) (ledger.JobID, error) {
@@ -106,128 +129,30 @@ func (s *submission) commit(ctx context.Context) (ledger.JobID, error) {
 			s.command.Spec.Deadline = s.command.Spec.Deadline.Add(skew)
 		}
 	}
-	for _, step := range []func(context.Context) error{s.gatherPages, s.storeShared, s.checkRows, s.secure} {
-		if err := step(ctx); errors.Is(err, custody.ErrGone) || errors.Is(err, fs.ErrNotExist) {
-			return 0, fail(api.MissingBlob, "%v; upload the job's files to the broker that you submit to", err)
-		} else if err != nil {
-			return 0, err
-		}
+	if err := s.take(ctx, s.gatherPages, s.storeShared, s.checkRows, s.secure); err != nil {
+		return 0, err
 	}
 	effect, err := s.Replica.Propose(ctx, ledger.Command{Submit: &s.command})
-	if errors.Is(err, ledger.ErrFull) {
-		return 0, fail(api.Conflict, `the grid would hold more tasks than the limit of %d; "sinope forget" some finished jobs`, ledger.MaxTasks)
+	if errors.Is(err, ledger.ErrNoJob) {
+		return 0, fail(api.Invalid, "--after: one of those jobs has just been forgotten")
 	}
-	return effect.Job, err
+	return effect.Job, explainFull(err)
 }
 
-// gatherPages puts the job's rows in pages on this node, which plans from them.
-func (s *submission) gatherPages(ctx context.Context) error {
-	pages := s.request.Pages
-	for _, hash := range pages {
-		s.need(hash)
-		if err := s.Keeper.Exchange.Fetch(ctx, hash, []wire.Peer{s.origin}); err != nil {
-			return unavailable(err)
+func (s *submission) take(ctx context.Context, steps ...func(context.Context) error) error {
+	for _, step := range steps {
+		if err := step(ctx); errors.Is(err, custody.ErrGone) || errors.Is(err, fs.ErrNotExist) {
+			return fail(api.MissingBlob, "%v; upload the job's files to the broker that you submit to", err)
+		} else if err != nil {
+			return err
 		}
-	}
-	w := rows.Writer{Emit: func(page []byte) error {
-		ref, err := s.put(page)
-		pages = append(pages, ref.Blob)
-		return err
-	}}
-	for _, row := range s.request.Rows {
-		if err := w.Add(row); err != nil {
-			return fail(api.Invalid, "%v", err)
-		}
-	}
-	if err := w.Flush(); err != nil {
-		return err
-	}
-	for _, hash := range pages {
-		page, err := s.Rows.Page(ctx, hash)
-		if err != nil || page.Len() == 0 {
-			return fail(api.Invalid, "pages: blob %s does not hold rows", hash)
-		}
-		s.command.Pages = append(s.command.Pages, ledger.Page{Blob: hash, Rows: page.Len()})
 	}
 	return nil
 }
 
-func (s *submission) put(data []byte) (job.Ref, error) {
-	hash, size, err := s.Keeper.Store.Put(bytes.NewReader(data))
-	s.made = append(s.made, hash)
-	return job.Ref{Blob: hash, Size: size}, err
-}
-
-func (s *submission) need(hash job.Hash) {
-	if !s.seen[hash] {
-		s.seen[hash], s.uploaded = true, append(s.uploaded, hash)
-	}
-}
-
-func (s *submission) needFiles(files []job.File) {
-	for _, f := range files {
-		if f.Content.Size != 0 {
-			s.need(f.Content.Blob)
-		}
-	}
-}
-
-func (s *submission) storeShared(context.Context) error {
-	if len(s.request.Shared) == 0 {
-		return nil
-	}
-	s.needFiles(s.request.Shared)
-	data, err := rows.EncodeFiles(s.request.Shared)
-	if err == nil {
-		s.command.Shared, err = s.put(data)
+func explainFull(err error) error {
+	if errors.Is(err, ledger.ErrFull) {
+		return fail(api.Conflict, `the grid would hold more tasks than the limit of %d; "sinope forget" some finished jobs`, ledger.MaxTasks)
 	}
 	return err
-}
-
-// checkRows reads every row once: to check the job, and to find its blobs.
-func (s *submission) checkRows(ctx context.Context) error {
-	template, err := s.command.Spec.Compile()
-	if err != nil {
-		return fail(api.Invalid, "%v", err)
-	}
-	list, err := s.Rows.List(&s.command)
-	if err != nil {
-		return fail(api.Invalid, "%v", err)
-	}
-	if s.command.Total = list.Len(); len(s.command.Pages) == 0 && len(s.command.Spec.Out) == 0 {
-		return nil // numbers alone cannot be wrong
-	}
-	if _, err := template.Check(s.noting(list.All(ctx))); err != nil {
-		return fail(api.Invalid, "%v", err)
-	}
-	return nil
-}
-
-func (s *submission) noting(all iter.Seq2[job.Row, error]) iter.Seq2[job.Row, error] {
-	return func(yield func(job.Row, error) bool) {
-		for row, err := range all {
-			s.needFiles(row.Files)
-			c, needs := &s.command, rows.NeedsOf(&s.command, row)
-			c.Varied = c.Varied || rows.Varies(row)
-			c.Largest.CPUs, c.Largest.Mem = max(c.Largest.CPUs, needs.CPUs), max(c.Largest.Mem, needs.Mem)
-			if !yield(row, err) {
-				return
-			}
-		}
-	}
-}
-
-func (s *submission) secure(ctx context.Context) error {
-	if err := s.Keeper.Secure(ctx, s.command.Key, s.origin, s.uploaded); err != nil {
-		return unavailable(err)
-	}
-	return unavailable(s.Keeper.Secure(ctx, s.command.Key, s.Link.Port.Self(), s.made))
-}
-
-// unavailable marks a failure to reach another node, which trying again may mend.
-func unavailable(err error) error {
-	if err == nil || errors.Is(err, custody.ErrGone) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, consensus.ErrNotLeader) {
-		return err
-	}
-	return fail(api.Unavailable, "%v", err)
 }

@@ -71,10 +71,6 @@ func (a *attempt) gated() bool { return !a.granted && link.Gated(&a.Attempt, &a.
 
 func (a *attempt) slots() int { return max(a.CPUs, 1) }
 
-// private reports whether the attempt has a directory of its own: its job
-// declares files, or it reads the outputs of its parents.
-func (a *attempt) private() bool { return a.template.Spec.Private() || len(a.Row.Files) > 0 }
-
 // now counts from the attempt's start, so that its times are right whatever is
 // done to a clock meanwhile.
 func (a *attempt) now() job.Time { return a.Started.Add(job.Duration(time.Since(a.began))) }

@@ -55,7 +55,7 @@ func (e *Executor) perform(ctx context.Context, a *attempt, node string) error {
 	if err != nil {
 		return err
 	}
-	if !a.private() && isDir(t.Spec.Dir) {
+	if !task.Private && isDir(t.Spec.Dir) {
 		return e.execute(ctx, a, task, t.Spec.Dir, node)
 	}
 
@@ -74,10 +74,10 @@ func (e *Executor) perform(ctx context.Context, a *attempt, node string) error {
 		err = box.collect(a, task.Outputs)
 	case err == nil:
 		err = box.collect(a, []string{"."})
-	case !a.private() && t.Spec.Dir != "":
+	case !task.Private && t.Spec.Dir != "":
 		err = fmt.Errorf("%w (it ran in an empty directory, since %s has no %s; declare its files with --in or --with)", err, node, t.Spec.Dir)
 	}
-	if a.outcome.ExitCode != 0 && err != nil && a.private() {
+	if a.outcome.ExitCode != 0 && err != nil && task.Private {
 		err = hintUndeclared(err, task, t.Spec.Dir, box.dir)
 	}
 	if err != nil && t.Spec.Keep == job.KeepAll {

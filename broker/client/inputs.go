@@ -23,28 +23,43 @@ type inputFinder struct {
 	// digest is told the name, size and time of each file.
 	digest io.Writer
 	shared map[string]bool
+	// What parents write comes from the grid, even if a file of that name is here.
+	parents   lineage
+	strangers []stranger
 
 	// These belong to one call of find.
 	files []job.File
 	seen  map[string]bool
 }
 
-// findShared returns the files of With and the job's script, and leaves them
+// findShared returns the files of With and the job's scripts, and leaves them
 // out of every later find.
 func (f *inputFinder) findShared(spec *job.Spec, template *job.Template) ([]job.File, error) {
-	inputs := template.Shared()
-	if script := spec.Script(); script != "" {
-		// A job without files may name a program that only the nodes have.
-		if info, err := os.Stat(filepath.Join(f.dir, script)); err == nil && !info.IsDir() || err != nil && spec.Private() {
-			if err != nil && !spec.Shell && strings.ContainsAny(script, " |") {
-				return nil, fmt.Errorf("there is no program %q; to run it as a line of shell, add --shell", script)
-			}
-			inputs = append(inputs, job.Input{Path: path.Clean(script)})
-		}
+	scripts, err := f.scripts(spec, spec.Scripts())
+	if err != nil {
+		return nil, err
 	}
-	files, err := f.find(inputs)
+	files, err := f.find(append(template.Shared(), scripts...))
 	f.shared = f.seen
 	return files, err
+}
+
+// scripts returns those of a job's scripts that travel with it.
+func (f *inputFinder) scripts(spec *job.Spec, names []string) (inputs []job.Input, err error) {
+	for _, script := range names {
+		name := path.Clean(script)
+		// A job without files may name a program that only the nodes have, and a later step one that the task makes.
+		first := script == spec.Script()
+		info, err := os.Stat(filepath.Join(f.dir, script))
+		switch {
+		case err == nil && info.IsDir(), err != nil && !(first && spec.Private()), !first && slices.Contains(spec.Out, name):
+		case err != nil && !spec.Shell && strings.ContainsAny(script, " |"):
+			return nil, fmt.Errorf("there is no program %q; to run it as a line of shell, add --shell", script)
+		default:
+			inputs = append(inputs, job.Input{Path: name})
+		}
+	}
+	return inputs, nil
 }
 
 // find returns the files of inputs, each once, with sizes and without content.
@@ -59,8 +74,13 @@ func (f *inputFinder) find(inputs []job.Input) ([]job.File, error) {
 }
 
 func (f *inputFinder) visit(name string, above []fs.FileInfo) error {
-	if f.shared[name] || f.seen[name] {
+	if f.shared[name] || f.seen[name] || f.parents.has(name) {
 		return nil
+	}
+	if i := slices.IndexFunc(f.strangers, func(s stranger) bool { return s.has(name) }); i >= 0 && above == nil {
+		return f.strangers[i].explain(name)
+	} else if i >= 0 {
+		return nil // left in this directory by an earlier run
 	}
 	f.seen[name] = true
 	source := filepath.Join(f.dir, name)
@@ -69,6 +89,10 @@ func (f *inputFinder) visit(name string, above []fs.FileInfo) error {
 		err = unix.Access(source, unix.R_OK)
 	}
 	switch {
+	case errors.Is(err, fs.ErrNotExist) && above == nil && f.parents.mayHave(name):
+		return nil
+	case errors.Is(err, fs.ErrNotExist) && len(f.parents) > 0:
+		return fmt.Errorf("input %q does not exist, and is no output of a parent; its path counts from %s", name, f.dir)
 	case errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("input %q does not exist; its path counts from %s", name, f.dir)
 	case err != nil:

@@ -16,7 +16,6 @@ import (
 
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/codec"
-	"github.com/sinope-grid/sinope/internal/rows"
 )
 
 // Prepared is a job that has been read and checked, and is ready to submit.
@@ -31,13 +30,28 @@ type Prepared struct {
 	digest hash.Hash
 	// earliest is the first deadline of any task, or 0.
 	earliest job.Time
+	inputs   inputFinder
+	// addition is nil unless the tasks join an open job, and scripts are then theirs to bring.
+	addition *addition
+	scripts  []job.Input
 }
 
 // Prepare reads a job's rows and checks all that can be checked without a grid,
 // its input files included. A source named "-" reads stdin. An empty Dir or
 // User is filled in with the current one. The result must be closed.
 func Prepare(spec job.Spec, stdin io.Reader) (*Prepared, error) {
+	return newPrepared(spec).ready(stdin)
+}
+
+func newPrepared(spec job.Spec) *Prepared {
 	p := &Prepared{spec: spec, digest: sha256.New()}
+	if p.inputs.digest = p.digest; len(spec.After) > 0 {
+		p.inputs.parents = lineage{{partial: true}}
+	}
+	return p
+}
+
+func (p *Prepared) ready(stdin io.Reader) (*Prepared, error) {
 	if err := p.prepare(stdin); err != nil {
 		p.Close()
 		return nil, marked(ErrInvalid, err)
@@ -48,7 +62,7 @@ func Prepare(spec job.Spec, stdin io.Reader) (*Prepared, error) {
 // Spec returns the job's spec as it will be submitted.
 func (p *Prepared) Spec() job.Spec { return p.spec }
 
-// Len returns the number of tasks.
+// Len returns the number of tasks. A range counts as one, until a grid cuts it.
 func (p *Prepared) Len() int { return p.count }
 
 // Fingerprint is equal for two jobs that have the same spec and rows, deadlines
@@ -67,11 +81,15 @@ func (p *Prepared) Warnings() []string {
 
 // Tasks yields what each task would run. An error is the last thing that it yields.
 func (p *Prepared) Tasks() iter.Seq2[job.Task, error] {
+	if p.implicit() {
+		return p.expand(p.spec.Rows(nil, time.Time{}))
+	}
+	return p.expand(p.spool.rows())
+}
+
+func (p *Prepared) expand(source iter.Seq2[job.Row, error]) iter.Seq2[job.Task, error] {
 	return func(yield func(job.Task, error) bool) {
-		source, number := p.spool.rows(), 0
-		if p.implicit() {
-			source = p.spec.Rows(nil, time.Time{})
-		}
+		number := 0
 		for row, err := range source {
 			var task job.Task
 			if number++; err == nil {
@@ -89,11 +107,12 @@ func (p *Prepared) Close() { p.spool.close() }
 
 // implicit reports whether the grid can make the rows from the spec alone.
 func (p *Prepared) implicit() bool {
-	return !p.ownInputs() && p.spec.EachLine+p.spec.Table+p.spec.Commands == ""
+	return !p.ownInputs() && p.spec.EachLine+p.spec.Table+p.spec.Commands == "" &&
+		len(p.spec.Lists) == 0 && !p.spec.Open && p.addition == nil
 }
 
 // ownInputs reports whether tasks have inputs that they do not all share.
-func (p *Prepared) ownInputs() bool { return len(p.spec.Each)+len(p.spec.In) > 0 }
+func (p *Prepared) ownInputs() bool { return len(p.spec.Each)+len(p.spec.In)+len(p.scripts) > 0 }
 
 func (p *Prepared) prepare(stdin io.Reader) error {
 	if err := p.locate(); err != nil {
@@ -103,7 +122,7 @@ func (p *Prepared) prepare(stdin io.Reader) error {
 		return err
 	}
 	// A table names its columns just before its first row.
-	next, stop := iter.Pull2(p.spec.Rows(stdin, time.Now()))
+	next, stop := iter.Pull2(p.source(stdin))
 	defer stop()
 	row, err, more := next()
 	if err != nil {
@@ -117,18 +136,30 @@ func (p *Prepared) prepare(stdin io.Reader) error {
 	if err := codec.WriteFrame(p.digest, timeless); err != nil {
 		return err
 	}
-	inputs := &inputFinder{dir: p.spec.Dir, digest: p.digest}
-	if p.shared, err = inputs.findShared(&p.spec, p.template); err != nil {
+	if err := p.findShared(); err != nil || p.spec.Empty() {
 		return err
 	}
 	if p.implicit() && p.spec.Array != "" && len(p.spec.Out) == 0 {
 		return p.checkArray()
 	}
-	return p.checkRows(inputs, func(yield func(job.Row, error) bool) {
+	source := func(yield func(job.Row, error) bool) {
 		for more && yield(row, err) {
 			row, err, more = next()
 		}
-	})
+	}
+	if p.spec.Linked() && p.ownInputs() {
+		return p.checkLinked(source)
+	}
+	return p.checkRows(source, nil)
+}
+
+func (p *Prepared) findShared() (err error) {
+	if p.inputs.dir = p.spec.Dir; p.addition != nil {
+		p.scripts, err = p.inputs.scripts(&p.spec, p.addition.settle(&p.spec))
+		return err
+	}
+	p.shared, err = p.inputs.findShared(&p.spec, p.template)
+	return err
 }
 
 // locate fills in where the job comes from. Dir holds no links afterwards, so
@@ -150,63 +181,4 @@ func currentUser() string {
 		return current.Username
 	}
 	return cmp.Or(os.Getenv("USER"), strconv.Itoa(os.Getuid()))
-}
-
-// checkArray looks only at the ends, since tasks that differ in a number and
-// write no outputs cannot clash.
-func (p *Prepared) checkArray() error {
-	array, err := job.ParseArray(p.spec.Array)
-	if err != nil {
-		return err
-	}
-	p.count = array.Len()
-	_, err = p.template.Check(func(yield func(job.Row, error) bool) {
-		_ = yield(array.Row(0), nil) && yield(array.Row(p.count-1), nil)
-	})
-	return err
-}
-
-// checkRows finds each row's inputs, checks the rows together, and spools them.
-func (p *Prepared) checkRows(inputs *inputFinder, source iter.Seq2[job.Row, error]) (err error) {
-	pages := rows.Writer{Emit: p.spool.add}
-	number := 0
-	keep := func(row *job.Row) error {
-		if p.ownInputs() {
-			task, err := p.template.Task(number, *row)
-			if err != nil {
-				return err
-			}
-			if row.Files, err = inputs.find(task.Inputs); err != nil {
-				return fmt.Errorf("task %d: %w", number, err)
-			}
-		}
-		if due := cmp.Or(row.Deadline, p.spec.Deadline); due != 0 {
-			p.earliest = min(cmp.Or(p.earliest, due), due)
-		}
-		p.noteRow(row)
-		return pages.Add(*row)
-	}
-	p.count, err = p.template.Check(func(yield func(job.Row, error) bool) {
-		for row, err := range source {
-			if number++; err == nil && !p.implicit() {
-				err = keep(&row)
-			}
-			if !yield(row, err) {
-				return
-			}
-		}
-	})
-	if err != nil {
-		return err
-	}
-	return pages.Flush()
-}
-
-// noteRow adds a row to the fingerprint. Its values hold all that a table says of it.
-func (p *Prepared) noteRow(row *job.Row) {
-	text := make([]byte, 0, 128)
-	for _, value := range row.Values {
-		text = append(append(text, value...), 0)
-	}
-	p.digest.Write(append(text, '\n'))
 }

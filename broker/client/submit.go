@@ -19,12 +19,21 @@ const inlineRows = 16 << 10
 // Submit sends a job and its files to the grid, and returns once they are safe
 // there. If the grid already has a job under the key, Submit returns that one,
 // or [ErrConflict] if its fingerprint is another. An empty key stands for a new,
-// random one.
+// random one. Tasks from [Client.PrepareAppend] are added to their job, likewise
+// once for each key.
 //
 // If the error is an [*UnknownOutcomeError] the job may have been accepted.
 // After any other, it was not.
 func (c *Client) Submit(ctx context.Context, p *Prepared, key string) (Status, error) {
-	s := submission{client: c, job: p, key: cmp.Or(key, strings.ToLower(rand.Text()))}
+	accepted, err := c.SubmitPipeline(ctx, &Pipeline{jobs: []*Prepared{p}, parents: [][]int{nil}}, func(*Prepared) string { return key })
+	if err != nil {
+		return Status{}, err
+	}
+	return accepted[0], nil
+}
+
+func (c *Client) submit(ctx context.Context, p *Prepared, key string, after []int) (Status, error) {
+	s := submission{client: c, job: p, after: after, key: cmp.Or(key, strings.ToLower(rand.Text()))}
 	err := c.try(ctx, func(addr string) error { return s.offer(ctx, addr) })
 	if err != nil && s.doubt {
 		err = &UnknownOutcomeError{s.key, err}
@@ -37,6 +46,7 @@ type submission struct {
 	client *Client
 	job    *Prepared
 	key    string
+	after  []int
 
 	// body is nil until the files have reached some broker.
 	body   *api.Submit
@@ -66,7 +76,11 @@ func (s *submission) offer(ctx context.Context, addr string) error {
 
 func (s *submission) propose(ctx context.Context, addr string) (err error) {
 	s.body.Sent = job.TimeOf(time.Now())
-	s.status, err = postTo[Status](ctx, s.client, addr, "/v1/jobs", s.body)
+	path := "/v1/jobs"
+	if add := s.job.addition; add != nil {
+		path = jobPath(add.job) + "/tasks"
+	}
+	s.status, err = postTo[Status](ctx, s.client, addr, path, s.body)
 	if ctx.Err() != nil || errors.Is(err, errFault) && !errors.Is(err, errUnsent) {
 		s.doubt = true
 	}
@@ -76,6 +90,7 @@ func (s *submission) propose(ctx context.Context, addr string) (err error) {
 // upload stores the job's files and rows on one broker.
 func (s *submission) upload(ctx context.Context, addr string) (*api.Submit, error) {
 	body := &api.Submit{Key: s.key, Fingerprint: s.job.Fingerprint(), Spec: s.job.spec}
+	body.Spec.After = s.after
 	up := newUploader(s.client, addr, s.job.spec.Dir)
 	addPage := func(page []byte) error {
 		if len(page) <= inlineRows && body.Pages == nil {

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"bufio"
 	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,11 +16,13 @@ import (
 )
 
 const jobSpecHelp = `A job is a YAML or JSON file, whose keys are the names of the flags and
-"command", or flags and then -- COMMAND. Flags override the file.
+"command", or flags and then -- COMMAND. Flags override the file. A file may
+have "steps" in place of a command, or several "jobs" that are "after" others.
+Lists after the command, as in ::: a b ::: 1 2, make a task of each combination.
 
 Placeholders: {} the value, {.} without its extension, {/} its base name,
 {//} its directory, {/.} both, {#} the task's number, {out} the first output,
-and {COLUMN} a column of the table.`
+{1} a value by position, and {NAME} a column of the table or a --param.`
 
 // addJobFlags adds a flag for each field of s, and leaves the fields as they are.
 func addJobFlags(flags *pflag.FlagSet, s *job.Spec) {
@@ -71,48 +71,83 @@ func addJobFlags(flags *pflag.FlagSet, s *job.Spec) {
 	flags.StringVar(&s.Name, "name", s.Name, "call the job `NAME`")
 }
 
-// readJobSpec puts a job together from cmd's arguments and from typed, which
-// its job flags have filled in.
-func readJobSpec(cmd *cobra.Command, args []string, typed job.Spec) (job.Spec, error) {
+// addLinkFlags adds the flags that tie a job to others in its grid.
+func addLinkFlags(flags *pflag.FlagSet, s *job.Spec) {
+	jobs := func(text string) ([]int, error) {
+		after := s.After
+		for name := range strings.SplitSeq(text, ",") {
+			id, err := parseJob(strings.TrimSpace(name))
+			if err != nil {
+				return nil, err
+			}
+			after = append(after, id)
+		}
+		return after, nil
+	}
+	flags.Var(parsed(&s.After, jobs), "after", "start when `JOB` is done, with its outputs staged in")
+	flags.BoolVar(&s.Open, "open", s.Open, "keep the job alive for --append, until 'sinope close'")
+}
+
+// readJobs puts a job, or the jobs of a pipeline, together from cmd's arguments
+// and from typed, which its job flags have filled in.
+func readJobs(cmd *cobra.Command, args []string, typed job.Spec) (job.Pipeline, error) {
 	files := args
 	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
 		files, typed.Command = args[:dash], args[dash:]
+	} else if first := slices.IndexFunc(args, isListMark); first == 1 && isJobFileName(args[0]) {
+		files, typed.Command = args[:1], args[1:]
+	} else if first >= 0 {
+		files, typed.Command = nil, args
 	}
+	typed.Command, typed.Lists = cutLists(typed.Command)
 	switch {
 	case len(files) == 0:
-		return typed, nil
+		return job.Pipeline{{Spec: typed}}, nil
 	case len(typed.Each) > 0 && len(typed.Command) > 0 && !isJobFileName(files[0]):
-		return typed, badInputf("--each: %q follows its pattern; put the pattern in quotes, as in --each '*.tif'", files[0])
+		return nil, badInputf("--each: %q follows its pattern; put the pattern in quotes, as in --each '*.tif'", files[0])
 	case len(files) > 1:
-		return typed, badInputf("%q follows the job file %q; to run a command, put -- before it", files[1], files[0])
+		return nil, badInputf("%q follows the job file %q; to run a command, put -- before it", files[1], files[0])
 	}
-	spec, err := job.ReadFile(files[0], time.Now())
+	members, err := job.ReadPipeline(files[0], time.Now())
 	if errors.Is(err, os.ErrNotExist) && !isJobFileName(files[0]) {
-		return spec, badInputf("there is no job file %q; to run a command, put -- before it", files[0])
+		return nil, badInputf("there is no job file %q; to run a command, put -- before it", files[0])
 	}
-	if err == nil {
-		err = overrideJob(&spec, typed, cmd.Flags())
+	if len(members) > 1 && (typed.HasSource() || len(typed.Command)+len(typed.In)+len(typed.Out) > 0 || typed.Name != "" || typed.Open || typed.Shell) {
+		return nil, badInputf("%s has several jobs, so each one's name, command, tasks and files belong in it; to vary them, use --param", files[0])
+	}
+	for i := 0; i < len(members) && err == nil; i++ {
+		if err = overrideJob(&members[i].Spec, typed, cmd.Flags()); len(members[i].Parents) == 0 {
+			members[i].Spec.After = slices.Concat(members[i].Spec.After, typed.After)
+		}
 	}
 	if err != nil {
-		return spec, badInput(err)
+		return nil, badInput(err)
 	}
-	return spec, nil
+	return members, nil
 }
 
-// prepareJob reads and checks a job, and warns of what is probably not meant.
-func prepareJob(cmd *cobra.Command, spec job.Spec) (*client.Prepared, error) {
-	prepared, err := client.Prepare(spec, cmd.InOrStdin())
-	if err != nil {
-		return nil, err
+// prepareJobs reads and checks jobs, and warns of what is probably not meant.
+func prepareJobs(cmd *cobra.Command, members job.Pipeline) (*client.Pipeline, error) {
+	pipeline, err := client.PreparePipeline(members, cmd.InOrStdin())
+	if err == nil {
+		warn(cmd, pipeline.Warnings())
 	}
-	for _, warning := range prepared.Warnings() {
+	return pipeline, err
+}
+
+func warn(cmd *cobra.Command, warnings []string) {
+	for _, warning := range warnings {
 		cmd.PrintErrln("sinope: warning:", printable(warning))
 	}
-	return prepared, nil
 }
 
-func hasSource(s job.Spec) bool {
-	return len(s.Each) > 0 || s.EachLine+s.Array+s.Table+s.Commands != ""
+func checkDestinations(jobs []*client.Prepared, to string) error {
+	for _, prepared := range jobs {
+		if err := prepared.CheckDestination(to); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func isJobFileName(name string) bool {
@@ -120,15 +155,20 @@ func isJobFileName(name string) bool {
 }
 
 // overrideJob sets in a job file's spec the flags that were given. Each takes
-// the place of the file's value, but --env and --require add to it.
+// the place of the file's value, but --env, --param and --require add to it.
 func overrideJob(spec *job.Spec, typed job.Spec, given *pflag.FlagSet) (err error) {
-	if hasSource(typed) {
-		spec.Each, spec.EachLine, spec.Array, spec.Table, spec.Commands, spec.NUL = nil, "", "", "", "", false
+	if typed.HasSource() {
+		spec.DropSource()
+	}
+	for _, list := range typed.Lists {
+		list.File = seenFrom(spec.Dir, list.File)
+		spec.Lists = append(spec.Lists, list)
 	}
 	if len(typed.Command) > 0 || typed.Commands != "" {
-		spec.Command, spec.Shell = typed.Command, false
+		spec.Command, spec.Shell, spec.Steps = typed.Command, false, nil
 	}
-	env, require := mergePairs(spec.Env, typed.Env), mergePairs(spec.Require, typed.Require)
+	spec.Open = spec.Open && !given.Changed("open") || typed.Open
+	env, require, params := mergePairs(spec.Env, typed.Env), mergePairs(spec.Require, typed.Require), mergePairs(spec.Params, typed.Params)
 	fields := pflag.NewFlagSet("", pflag.ContinueOnError)
 	addJobFlags(fields, spec)
 	given.Visit(func(flag *pflag.Flag) {
@@ -146,7 +186,7 @@ func overrideJob(spec *job.Spec, typed job.Spec, given *pflag.FlagSet) (err erro
 			err = errors.Join(err, fields.Set(flag.Name, value))
 		}
 	})
-	spec.Env, spec.Require = env, require
+	spec.Env, spec.Require, spec.Params = env, require, params
 	return err
 }
 
@@ -178,30 +218,4 @@ func resolved(name string) string {
 		return ""
 	}
 	return name
-}
-
-func addDryRunFlag(flags *pflag.FlagSet, dryRun *bool) {
-	flags.BoolVar(dryRun, "dry-run", false, "only check the job, and print its commands")
-}
-
-// printCommands shows what each task would run, as a shell would take it.
-func printCommands(w io.Writer, prepared *client.Prepared) error {
-	spec := prepared.Spec()
-	out := bufio.NewWriter(w)
-	for task, err := range prepared.Tasks() {
-		if err != nil {
-			return err
-		}
-		line := shellLine(task.Args)
-		if spec.Shell || spec.Commands != "" {
-			line = task.Args[len(task.Args)-1]
-		}
-		if isTerminal(w) {
-			line = printableLines(line)
-		}
-		if _, err := out.WriteString(line + "\n"); err != nil {
-			return err
-		}
-	}
-	return out.Flush()
 }

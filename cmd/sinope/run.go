@@ -41,6 +41,7 @@ that are piped in make a task each.
 ` + jobSpecHelp,
 		Example: `  sinope run --each '*.tif' --out '{.}.png' -- convert {} {out}
   find . -name '*.log' | sinope run -j 4 -- gzip {}
+  sinope run -k -- ./fit --model {1} --seed {2} ::: linear cubic ::: 1 2 3
   sinope run --dir state --keep-order --array 1-1000 -- ./simulate {} > all.txt
   sinope run --nodes 3 testdata/ndvi.yaml`,
 		RunE: o.run,
@@ -59,26 +60,16 @@ that are piped in make a task each.
 }
 
 func (o *runOptions) run(cmd *cobra.Command, args []string) error {
-	spec, err := readJobSpec(cmd, args, o.spec)
+	pipeline, err := o.prepare(cmd, args)
 	if err != nil {
 		return err
 	}
-	if cmd.ArgsLenAtDash() == 0 && !hasSource(spec) && wantsLines(spec, o.keepOrder, os.Stdin) {
-		spec.EachLine = "-"
-	}
-	if spec.Keep == job.KeepNone {
-		spec.Keep = job.KeepLogs // what is printed comes from the stored logs
-	}
-	prepared, err := prepareJob(cmd, spec)
-	if err != nil {
-		return err
-	}
-	defer prepared.Close()
-	if err := prepared.CheckDestination(o.to); err != nil {
+	defer pipeline.Close()
+	if err := checkDestinations(pipeline.Jobs(), o.to); err != nil {
 		return err
 	}
 	if o.dryRun {
-		return printCommands(cmd.OutOrStdout(), prepared)
+		return printCommands(cmd, pipeline.Jobs())
 	}
 	ctx, stop := interruptible(cmd.Context())
 	defer stop()
@@ -87,7 +78,7 @@ func (o *runOptions) run(cmd *cobra.Command, args []string) error {
 	screen := newProgress(cmd.ErrOrStderr())
 	err = o.onGrid(ctx, screen.above(cmd.ErrOrStderr()), func(c *client.Client) error {
 		defer screen.clear()
-		return o.runJob(ctx, cmd, c, prepared, screen)
+		return o.runJobs(ctx, cmd, c, pipeline, screen)
 	})
 	switch {
 	case errors.Is(err, syscall.EPIPE):
@@ -96,6 +87,26 @@ func (o *runOptions) run(cmd *cobra.Command, args []string) error {
 		screen.say("Stopped. The same command resumes.")
 	}
 	return err
+}
+
+func (o *runOptions) prepare(cmd *cobra.Command, args []string) (*client.Pipeline, error) {
+	members, err := readJobs(cmd, args, o.spec)
+	if err != nil {
+		return nil, err
+	}
+	for i := range members {
+		spec := &members[i].Spec
+		if spec.Open || len(spec.After) > 0 {
+			return nil, badInputf("a job that is open, or after a job's number, needs a grid that outlasts it; start one with 'sinope node', and use 'sinope submit'")
+		}
+		if cmd.ArgsLenAtDash() == 0 && !spec.HasSource() && wantsLines(*spec, o.keepOrder, os.Stdin) {
+			spec.EachLine = "-"
+		}
+		if spec.Keep == job.KeepNone {
+			spec.Keep = job.KeepLogs // what is printed comes from the stored logs
+		}
+	}
+	return prepareJobs(cmd, members)
 }
 
 // onGrid calls work with a client of an embedded grid, which it then stops.
@@ -140,25 +151,32 @@ func (o *runOptions) keepState(grid *node.Grid, cause error) error {
 	return fmt.Errorf("%w\nThe work so far is kept. To resume, repeat the command with --dir %s", cause, shellWord(dir))
 }
 
-func (o *runOptions) runJob(ctx context.Context, cmd *cobra.Command, c *client.Client, prepared *client.Prepared, screen *progress) error {
+func (o *runOptions) runJobs(ctx context.Context, cmd *cobra.Command, c *client.Client, pipeline *client.Pipeline, screen *progress) error {
 	began := job.TimeOf(time.Now())
-	status, err := c.Submit(ctx, prepared, prepared.Fingerprint())
+	accepted, err := c.SubmitPipeline(ctx, pipeline, (*client.Prepared).Fingerprint)
 	if unknown, ok := errors.AsType[*client.UnknownOutcomeError](err); ok {
 		return unknown.Err
 	} else if err != nil {
 		return err
 	}
 	if o.dir != "" {
-		if err := o.resume(ctx, c, screen, status, status.Submitted < began, prepared.Spec().AtMostOnce); err != nil {
+		if err := o.resume(ctx, c, screen, pipeline, accepted, began); err != nil {
 			return err
 		}
 	}
-	if o.dir != "" || len(status.Warnings) > 0 {
-		if err := o.checkFit(ctx, c, status.ID); err != nil {
-			return err
+	for _, status := range accepted {
+		if o.dir != "" || status.Misfit != "" {
+			if err := o.checkFit(ctx, c, status.ID); err != nil {
+				return err
+			}
 		}
 	}
-	return o.deliver(ctx, cmd, c, status.ID, screen)
+	return eachJob(accepted, func(status client.Status) error {
+		if len(accepted) > 1 {
+			screen.say("Job %d: %s", status.ID, printable(status.Name))
+		}
+		return o.deliver(ctx, cmd, c, status.ID, screen)
+	})
 }
 
 // checkFit refuses a job that waits for another node, since none can join.
@@ -170,12 +188,12 @@ func (o *runOptions) checkFit(ctx context.Context, c *client.Client, id int) err
 			return err
 		}
 		status, err := c.Status(ctx, id)
-		if err != nil || len(status.Warnings) == 0 {
+		if err != nil || status.Misfit == "" {
 			return err
 		}
 		ready := slices.DeleteFunc(nodes, func(n client.Node) bool { return n.State != client.NodeReady })
 		if len(ready) >= o.nodes || time.Now().After(limit) {
-			cause, _, _ := strings.Cut(status.Warnings[0], ", so ")
+			cause, _, _ := strings.Cut(status.Misfit, ", so ")
 			return badInputf("%s; ask for less, change --cpus or --nodes, or submit the job to a grid that has such nodes", cause)
 		}
 	}
@@ -202,29 +220,6 @@ func (o *runOptions) deliver(ctx context.Context, cmd *cobra.Command, c *client.
 		return err
 	}
 	return undelivered{err}
-}
-
-// resume gives the grid in a kept directory to one job, and queues again
-// whatever an earlier run of it did not get done.
-func (o *runOptions) resume(ctx context.Context, c *client.Client, screen *progress, status client.Status, known, atMostOnce bool) error {
-	for other, err := range c.Jobs(ctx) {
-		if err == nil && other.ID != status.ID && !other.State.Finished() {
-			screen.say("%s holds an unfinished job with another command or other inputs, which is put aside.", o.dir)
-			_, err = c.Cancel(ctx, other.ID, 0)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if !known {
-		return nil
-	}
-	screen.say("Resuming the job in %s: %s of %s done.", o.dir, withCommas(status.Tasks.Done), counted(status.Tasks.Total, "task"))
-	if atMostOnce || status.Tasks.Failed+status.Tasks.Cancelled == 0 {
-		return nil
-	}
-	_, err := c.Retry(ctx, status.ID, 0)
-	return err
 }
 
 // conclude stays silent about a job that simply worked on one node and left no files.

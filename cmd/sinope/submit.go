@@ -1,8 +1,13 @@
 package main
 
 import (
+	"cmp"
+	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -14,6 +19,7 @@ type submitOptions struct {
 	follower
 	spec         job.Spec
 	key          string
+	appendTo     int
 	wait, dryRun bool
 }
 
@@ -25,10 +31,14 @@ func newSubmitCommand() *cobra.Command {
 		Long:  "Give a job to a grid, and print its number once the job and its files are safe.\n\n" + jobSpecHelp,
 		Example: `  sinope submit --each 'scenes/*.tif' --out 'clean/{/}' -- ./denoise {} {out}
   sinope submit --wait --array 1-100 --estimate 2m -- ./simulate --seed {}
-  sinope submit --deadline 18:00 job.yaml`,
+  sinope submit --deadline 18:00 job.yaml
+  sinope submit --after last --in clean/ --out all.tif -- ./mosaic clean {out}
+  sinope submit --append 7 --each 'tuesday/*.tif'`,
 		RunE: o.run,
 	}
 	addJobFlags(cmd.Flags(), &o.spec)
+	addLinkFlags(cmd.Flags(), &o.spec)
+	cmd.Flags().Var(parsed(&o.appendTo, parseJob), "append", "add the tasks to the open `JOB`, by default with its command")
 	addDryRunFlag(cmd.Flags(), &o.dryRun)
 	cmd.Flags().StringVar(&o.key, "key", "", "submit at most one job under `KEY`, however often")
 	cmd.Flags().BoolVar(&o.wait, "wait", false, "then follow the job, as 'wait' does")
@@ -42,58 +52,134 @@ func (o *submitOptions) run(cmd *cobra.Command, args []string) error {
 			return badInputf("--%s: it applies only to waiting; add --wait", name)
 		}
 	}
-	spec, err := readJobSpec(cmd, args, o.spec)
+	members, err := readJobs(cmd, args, o.spec)
 	if err != nil {
 		return err
 	}
-	prepared, err := prepareJob(cmd, spec)
+	if o.appendTo != 0 {
+		return o.append(cmd, members)
+	}
+	pipeline, err := prepareJobs(cmd, members)
 	if err != nil {
 		return err
 	}
-	defer prepared.Close()
-	if o.wait {
-		if err := prepared.CheckDestination(o.to); err != nil {
-			return err
-		}
-	}
-	if o.dryRun {
-		return printCommands(cmd.OutOrStdout(), prepared)
+	defer pipeline.Close()
+	if done, err := o.preview(cmd, pipeline.Jobs()); done {
+		return err
 	}
 	c, err := o.grid.connect()
 	if err != nil {
 		return err
 	}
 	defer c.Close()
-	return o.submit(cmd, c, prepared)
+	return o.submit(cmd, c, func(ctx context.Context, key string) ([]client.Status, error) {
+		return c.SubmitPipeline(ctx, pipeline, func(p *client.Prepared) string {
+			if len(members) == 1 {
+				return key
+			}
+			return fmt.Sprintf("%s/%d", key, slices.Index(pipeline.Jobs(), p)+1)
+		})
+	})
 }
 
-func (o *submitOptions) submit(cmd *cobra.Command, c *client.Client, prepared *client.Prepared) error {
+func (o *submitOptions) append(cmd *cobra.Command, members job.Pipeline) error {
+	if len(members) > 1 {
+		return badInputf("--append: a pipeline of several jobs cannot join one job")
+	}
+	c, err := o.grid.connect()
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	prepared, err := c.PrepareAppend(cmd.Context(), o.appendTo, members[0].Spec, cmd.InOrStdin())
+	if err != nil {
+		return err
+	}
+	defer prepared.Close()
+	warn(cmd, prepared.Warnings())
+	if done, err := o.preview(cmd, []*client.Prepared{prepared}); done {
+		return err
+	}
+	return o.submit(cmd, c, func(ctx context.Context, key string) ([]client.Status, error) {
+		status, err := c.Submit(ctx, prepared, key)
+		if err != nil {
+			return nil, err
+		}
+		return []client.Status{status}, nil
+	})
+}
+
+// preview does what comes before a submit, and reports whether that ends the command.
+func (o *submitOptions) preview(cmd *cobra.Command, jobs []*client.Prepared) (done bool, err error) {
+	if o.wait {
+		err = checkDestinations(jobs, o.to)
+	}
+	if o.dryRun && err == nil {
+		return true, printCommands(cmd, jobs)
+	}
+	return err != nil, err
+}
+
+func (o *submitOptions) submit(cmd *cobra.Command, c *client.Client, send func(context.Context, string) ([]client.Status, error)) error {
 	ctx, stop := interruptible(cmd.Context())
 	defer stop()
 	screen := newProgress(cmd.ErrOrStderr())
-	status, err := c.Submit(ctx, prepared, o.key)
-	if unknown, ok := errors.AsType[*client.UnknownOutcomeError](err); ok {
-		screen.say("sinope: the job may have been accepted. To be sure of exactly one, repeat the command with --key %s", shellWord(unknown.Key))
-		return unknown.Err
+	key := cmp.Or(o.key, strings.ToLower(rand.Text()))
+	accepted, err := send(ctx, key)
+	for _, status := range accepted {
+		if err := o.announce(cmd, screen, status, len(accepted) > 1); err != nil {
+			return err
+		}
 	}
+	if unknown, ok := errors.AsType[*client.UnknownOutcomeError](err); ok {
+		screen.say("sinope: the job may have been accepted. To be sure of exactly one, repeat the command with --key %s", shellWord(key))
+		return unknown.Err
+	} else if err != nil {
+		if len(accepted) > 0 {
+			screen.say("sinope: only %s of the pipeline got through. To add the rest, repeat the command with --key %s", counted(len(accepted), "job"), shellWord(key))
+		}
+		return err
+	}
+	return eachJob(accepted, func(status client.Status) error {
+		watch := watcher(screen)
+		if watch(status); !o.wait {
+			screen.clear()
+			return nil
+		}
+		return o.follow(ctx, cmd, c, status.ID, screen, watch)
+	})
+}
+
+func (o *submitOptions) announce(cmd *cobra.Command, screen *progress, status client.Status, byName bool) (err error) {
 	switch {
-	case err != nil:
 	case !o.asJSON:
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), status.ID)
 	case !o.wait:
 		err = jsonEncoder(cmd.OutOrStdout()).Encode(status)
 	}
-	if err != nil {
-		return err
+	if byName {
+		screen.say("Job %d is %s.", status.ID, printable(status.Name))
+	}
+	if o.spec.Open || o.appendTo != 0 {
+		screen.say("Job %d has %s. It goes on until: sinope close %[1]d%[3]s", status.ID, counted(status.Tasks.Total, "task"), o.grid.hint())
 	}
 	if status.Deadline != 0 {
 		screen.say("The deadline is %v.", status.Deadline)
 	}
-	watch := watcher(screen)
-	watch(status)
-	if !o.wait {
-		screen.clear()
-		return nil
+	return err
+}
+
+// eachJob goes on past jobs that end badly and say so. Of their exit codes,
+// that of a failure comes before that of a missed deadline.
+func eachJob(jobs []client.Status, follow func(client.Status) error) (worst error) {
+	for _, status := range jobs {
+		err := follow(status)
+		if err != nil && !errors.Is(err, errSaid) {
+			return err
+		}
+		if exit, ok := errors.AsType[*exitError](err); ok && (worst == nil || exit.code == exitFailed) {
+			worst = err
+		}
 	}
-	return o.follow(ctx, cmd, c, status.ID, screen, watch)
+	return worst
 }

@@ -13,6 +13,8 @@ import (
 const (
 	// maxRowBytes is where an update is closed, and the rest left for the next.
 	maxRowBytes = 4 << 20
+	// maxRefused keeps a report of failures within one log entry.
+	maxRefused = 64
 	// rowWait bounds how long a page that is far away holds up a node's other news.
 	rowWait = 10 * time.Second
 )
@@ -21,6 +23,8 @@ const (
 type holding struct {
 	pass              uint64 // the latest that found it in the ledger
 	granted, recalled bool
+	// told says that the node has heard, on this link, whether it is suspended.
+	told, suspended bool
 }
 
 // source is a job as it is read out of the ledger.
@@ -29,6 +33,16 @@ type source struct {
 	submit ledger.Submit
 	list   rows.List
 	failed error
+	// reading is nil until a task that has parents needs it.
+	reading *reading
+}
+
+// unsent is an attempt that its node has not been sent.
+type unsent struct {
+	Assignment
+	// chunk says that Row is complete, since the job is a range.
+	chunk, suspended bool
+	parents          []int
 }
 
 // feed keeps the node's queue the same as the ledger's.
@@ -36,7 +50,7 @@ func (s *session) feed(ctx context.Context) error {
 	for {
 		changed := s.hub.Replica.NodeChanged(s.node)
 		var u Update
-		var fresh []ledger.Attempt
+		var fresh []unsent
 		jobs := map[ledger.JobID]*source{}
 		err := errors.New("the node's lease ran out")
 		s.hub.Replica.View(func(l *ledger.Ledger) {
@@ -56,8 +70,14 @@ func (s *session) feed(ctx context.Context) error {
 		if err := s.sendNews(u); err != nil {
 			return err
 		}
-		if err := s.sendNews(s.assign(ctx, fresh, jobs)); err != nil {
+		u, refused := s.assign(ctx, fresh, jobs)
+		if err := s.sendNews(u); err != nil {
 			return err
+		}
+		if len(refused) > 0 {
+			if _, err := s.hub.Replica.Propose(ctx, ledger.Command{Report: &ledger.Report{Node: s.node, Outcomes: refused}}); err != nil {
+				return err
+			}
 		}
 		select {
 		case <-changed:
@@ -70,18 +90,21 @@ func (s *session) feed(ctx context.Context) error {
 
 // compare notes what the node should drop or may start, and returns the
 // attempts that it has not been sent.
-func (s *session) compare(n *ledger.Node, u *Update, jobs map[ledger.JobID]*source) (fresh []ledger.Attempt) {
+func (s *session) compare(n *ledger.Node, u *Update, jobs map[ledger.JobID]*source) (fresh []unsent) {
 	s.pass++
 	for _, a := range n.Queue {
-		held := s.holding[a.ID]
+		held, suspended := s.holding[a.ID], a.Owner().Suspended(a.Task)
 		if held == nil {
-			fresh = append(fresh, *a)
+			next := unsent{Assignment: Assignment{Attempt: *a}, suspended: suspended, parents: a.Owner().Parents(a.Task)}
+			next.Row, next.chunk = rows.Chunk(a.Owner(), a.Task)
+			fresh = append(fresh, next)
 			if jobs[a.Job] == nil {
 				jobs[a.Job] = &source{id: a.Job, submit: a.Owner().Submit}
 			}
 			continue
 		}
 		held.pass = s.pass
+		held.tell(u, a.ID, suspended)
 		if a.Started == 0 && !n.Working() && !held.recalled {
 			held.recalled, u.Recall = true, append(u.Recall, a.ID)
 		}
@@ -100,16 +123,28 @@ func (s *session) compare(n *ledger.Node, u *Update, jobs map[ledger.JobID]*sour
 	return fresh
 }
 
+func (h *holding) tell(u *Update, id ledger.AttemptID, suspended bool) {
+	switch {
+	case h.told && h.suspended == suspended:
+	case suspended:
+		u.Suspend = append(u.Suspend, id)
+	default:
+		u.Resume = append(u.Resume, id)
+	}
+	h.told, h.suspended = true, suspended
+}
+
 func (s *session) sendNews(u Update) error {
-	if u.Directory == nil && len(u.Assign)+len(u.Grant)+len(u.Drop)+len(u.Recall) == 0 {
+	if u.Directory == nil && len(u.Assign)+len(u.Grant)+len(u.Drop)+len(u.Recall)+len(u.Suspend)+len(u.Resume) == 0 {
 		return nil
 	}
 	return s.send(u)
 }
 
 // assign makes an update of attempts and their rows. Those whose rows cannot be
-// read now are tried again at the next heartbeat.
-func (s *session) assign(ctx context.Context, fresh []ledger.Attempt, jobs map[ledger.JobID]*source) (u Update) {
+// read now are tried again at the next heartbeat. Those that cannot have what they
+// want of their parents fail here, as they would on the node.
+func (s *session) assign(ctx context.Context, fresh []unsent, jobs map[ledger.JobID]*source) (u Update, refused []ledger.Outcome) {
 	ctx, cancel := context.WithTimeout(ctx, rowWait)
 	defer cancel()
 	for _, j := range jobs {
@@ -122,21 +157,48 @@ func (s *session) assign(ctx context.Context, fresh []ledger.Attempt, jobs map[l
 		if j.failed != nil {
 			continue
 		}
-		if size > maxRowBytes {
+		if size > maxRowBytes || len(refused) == maxRefused {
 			beacon.Poke(s.wake)
 			break
 		}
-		next := Assignment{Attempt: a}
-		if next.Row, j.failed = j.list.Row(ctx, a.Task); j.failed != nil {
-			s.hub.Log.Debug("tasks wait for their list", "job", a.Job, "cause", j.failed)
+		err := s.complete(ctx, j, &a)
+		if reason, ok := errors.AsType[unmet](err); ok {
+			now := s.hub.Clock.Now()
+			refused = append(refused, ledger.Outcome{Attempt: a.ID, Started: now, Finished: now, ExitCode: -1, Reason: reason.Error()})
+			continue
+		} else if j.failed = err; err != nil {
+			s.hub.Log.Debug("tasks wait for their list", "job", a.Job, "cause", err)
 			continue
 		}
-		for _, value := range next.Row.Values {
+		for _, value := range a.Row.Values {
 			size += len(value)
 		}
-		size += 200 * len(next.Row.Files)
-		s.holding[a.ID] = &holding{}
-		u.Assign = append(u.Assign, next)
+		size += 200 * len(a.Row.Files)
+		s.holding[a.ID] = &holding{told: true}
+		s.holding[a.ID].tell(&u, a.ID, a.suspended)
+		u.Assign = append(u.Assign, a.Assignment)
 	}
-	return u
+	return u, refused
+}
+
+// complete gives an attempt its row, with what it reads of its parents.
+func (s *session) complete(ctx context.Context, j *source, a *unsent) (err error) {
+	if !a.chunk {
+		if a.Row, err = j.list.Row(ctx, a.Task); err != nil {
+			return err
+		}
+	}
+	if len(a.parents)+len(j.submit.Spec.After) == 0 {
+		return nil
+	}
+	if j.reading == nil {
+		if j.reading, err = s.hub.readingOf(ctx, &j.submit); err != nil {
+			return err
+		}
+	}
+	own, err := s.hub.outputsOfTasks(ctx, j.id, a.parents)
+	if err == nil {
+		a.Row.Files, err = j.reading.inputs(a.Task, a.Row, own)
+	}
+	return err
 }

@@ -28,16 +28,18 @@ type Hub struct {
 	Booted job.Time
 	Log    *slog.Logger
 
-	mu       sync.Mutex
-	sessions map[string]*session
-	heard    map[string]time.Time
-	changed  beacon.Beacon
+	mu         sync.Mutex
+	sessions   map[string]*session
+	heard      map[string]time.Time
+	catalogues map[ledger.JobID]*catalogue
+	changed    beacon.Beacon
 }
 
 // Serve accepts links for one term as leader. Every node starts it with a fresh lease.
 func (h *Hub) Serve(ctx context.Context) {
 	h.mu.Lock()
 	h.sessions, h.heard = map[string]*session{}, map[string]time.Time{}
+	h.catalogues = map[ledger.JobID]*catalogue{}
 	h.mu.Unlock()
 
 	var all sync.WaitGroup
@@ -116,6 +118,7 @@ func (h *Hub) attach(s *session) (detach func()) {
 
 func (h *Hub) expireLeases(ctx context.Context) {
 	for {
+		h.dropIdleCatalogues()
 		due, next := h.overdue()
 		for _, n := range due {
 			h.Log.Warn("a node is lost, and its tasks are queued again", "node", n.Name, "silent_for", h.Lease)

@@ -94,13 +94,17 @@ func (s *session) current(l *ledger.Ledger) *ledger.Node {
 }
 
 func (s *session) listen(ctx context.Context, in *bufio.Reader, reports chan<- ledger.Report) error {
-	for {
+	for first := true; ; {
 		var r ledger.Report
 		setDeadline(s.conn, 2*s.hub.Lease)
 		if err := codec.ReadFrame(in, maxFrame, &r); err != nil {
 			return err
 		}
 		s.hub.renew(s.node)
+		if first && r.Condition != nil {
+			first = false
+			s.dropKnownCondition(&r)
+		}
 		if r.Empty() {
 			continue
 		}
@@ -110,6 +114,15 @@ func (s *session) listen(ctx context.Context, in *bufio.Reader, reports chan<- l
 			return ctx.Err()
 		}
 	}
+}
+
+// dropKnownCondition spares the log the condition that every new link repeats.
+func (s *session) dropKnownCondition(r *ledger.Report) {
+	s.hub.Replica.View(func(l *ledger.Ledger) {
+		if n := s.current(l); n != nil && n.Condition == *r.Condition {
+			r.Condition = nil
+		}
+	})
 }
 
 // commit puts reports in the log. Those that arrive during one commit share the next.

@@ -1,0 +1,104 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"reflect"
+	"slices"
+
+	"github.com/sinope-grid/sinope/broker/job"
+)
+
+// addition makes the rows of a [Prepared] fit the open job that they join.
+type addition struct {
+	job int
+	// base is that job's form, and form the tasks' own if it is another.
+	base job.Spec
+	form *job.Spec
+	// needs holds what was asked for these tasks alone.
+	needs job.Row
+}
+
+// PrepareAppend is [Prepare] for more tasks of an open job, which [Client.Submit]
+// then adds to it. Without a command, spec takes the job's. With that command it
+// also takes the job's In, Out and Check, unless it has its own. Its CPUs, Mem,
+// Estimate, Deadline and Priority apply to the new tasks alone. Whatever else it
+// sets, apart from files and a source, must be as the job has it.
+func (c *Client) PrepareAppend(ctx context.Context, id int, spec job.Spec, stdin io.Reader) (*Prepared, error) {
+	id, err := c.resolve(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	base, err := ask[job.Spec](ctx, c, get(jobPath(id)+"/form"))
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case spec.Range != "":
+		return nil, marked(ErrInvalid, errors.New("--range: it cannot be appended; use --array"))
+	case !spec.HasSource() && len(spec.Command)+len(spec.Steps) == 0:
+		return nil, marked(ErrInvalid, errors.New("--append: there is nothing to add; give a source of tasks such as --each, or a command after --"))
+	}
+	add := &addition{job: id, base: base, needs: job.Row{CPUs: spec.CPUs, Mem: spec.Mem, Estimate: spec.Estimate, Deadline: spec.Deadline}}
+	if spec.Priority != 0 {
+		add.needs.Priority = new(spec.Priority)
+	}
+	p := newPrepared(inherit(spec, base))
+	p.addition = add
+	return p.ready(stdin)
+}
+
+func inherit(spec, base job.Spec) job.Spec {
+	if len(spec.Command)+len(spec.Steps) == 0 && spec.Commands == "" {
+		spec.Command, spec.Shell, spec.Steps = base.Command, base.Shell, base.Steps
+	}
+	if slices.Equal(spec.Command, base.Command) && reflect.DeepEqual(spec.Steps, base.Steps) {
+		if len(spec.In) == 0 {
+			spec.In = base.In
+		}
+		if len(spec.Out) == 0 {
+			spec.Out = base.Out
+		}
+		spec.Check = cmp.Or(spec.Check, base.Check)
+	}
+	// The job's shared files are fixed, so any more are each task's own.
+	spec.In = slices.Concat(spec.In, newTo(base.With, spec.With))
+	spec.With, spec.Open = base.With, false
+	spec.Params = slices.Concat(newTo(spec.Params, base.Params), spec.Params)
+	return spec
+}
+
+// newTo returns those of items that are not among known.
+func newTo(known, items []string) []string {
+	return slices.DeleteFunc(slices.Clone(items), func(item string) bool { return slices.Contains(known, item) })
+}
+
+// settle compares the forms once spec has its columns, and returns the scripts
+// that the tasks must bring with them.
+func (a *addition) settle(spec *job.Spec) (scripts []string) {
+	if form := spec.Form(); !reflect.DeepEqual(form, a.base) {
+		a.form = &form
+	}
+	if !spec.Private() {
+		return nil
+	}
+	return newTo(a.base.Scripts(), spec.Scripts())
+}
+
+func (a *addition) fit(row *job.Row) {
+	row.Form, row.Priority = a.form, cmp.Or(row.Priority, a.needs.Priority)
+	row.CPUs, row.Mem = cmp.Or(row.CPUs, a.needs.CPUs), cmp.Or(row.Mem, a.needs.Mem)
+	row.Estimate, row.Deadline = cmp.Or(row.Estimate, a.needs.Estimate), cmp.Or(row.Deadline, a.needs.Deadline)
+}
+
+// CloseJob lets an open job finish once the tasks that it has are finished. To
+// close a job again does nothing.
+func (c *Client) CloseJob(ctx context.Context, id int) (Status, error) {
+	id, err := c.resolve(ctx, id)
+	if err != nil {
+		return Status{}, err
+	}
+	return post[Status](ctx, c, jobPath(id)+"/close", struct{}{})
+}

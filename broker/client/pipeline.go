@@ -1,0 +1,183 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"maps"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/sinope-grid/sinope/broker/job"
+)
+
+// Pipeline is jobs that have been read and checked together, each after its parents.
+type Pipeline struct {
+	jobs    []*Prepared
+	parents [][]int
+	doubts  []string
+}
+
+// PreparePipeline does for several jobs what [Prepare] does for one. An input
+// that a parent declares as an output is left for the grid to provide, and an
+// Each pattern that matches such outputs stands for them. The result must be closed.
+func PreparePipeline(members job.Pipeline, stdin io.Reader) (*Pipeline, error) {
+	members = slices.Clone(members)
+	pipeline := &Pipeline{}
+	if len(members) > 1 {
+		pipeline.doubts = members.Trim()
+	}
+	var earlier []stranger
+	for i, member := range members {
+		p, err := pipeline.add(member, earlier, stdin)
+		if err == nil && len(members) > 1 {
+			earlier, err = addProducts(earlier, p)
+		}
+		if err != nil {
+			if pipeline.Close(); len(members) > 1 {
+				err = fmt.Errorf("job %s: %w", cmp.Or(member.Spec.Name, fmt.Sprint(i+1)), err)
+			}
+			return nil, marked(ErrInvalid, err)
+		}
+	}
+	return pipeline, nil
+}
+
+func (pl *Pipeline) add(member job.Member, earlier []stranger, stdin io.Reader) (*Prepared, error) {
+	p := newPrepared(member.Spec)
+	for _, parent := range member.Parents {
+		if parent < 0 || parent >= len(pl.jobs) {
+			return nil, errors.New("its parents must come before it in the pipeline")
+		}
+		p.inputs.parents = append(p.inputs.parents, earlier[parent].products)
+		p.digest.Write([]byte(pl.jobs[parent].Fingerprint()))
+	}
+	p.inputs.strangers = earlier
+	pl.jobs, pl.parents = append(pl.jobs, p), append(pl.parents, member.Parents)
+	return p, p.prepare(stdin)
+}
+
+// addProducts notes the outputs of p, and refuses one that an earlier job writes too.
+func addProducts(earlier []stranger, p *Prepared) ([]stranger, error) {
+	made, err := productsOf(&p.spec, p.Tasks())
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(made.outputs)) {
+		for _, other := range earlier {
+			if other.has(name) || other.dirs[name] {
+				return nil, fmt.Errorf("output %q clashes with one of job %s; give each job paths of its own", name, other.name)
+			}
+		}
+	}
+	return append(earlier, stranger{p.spec.Name, made}), nil
+}
+
+// Jobs returns the jobs, each after its parents.
+func (pl *Pipeline) Jobs() []*Prepared { return slices.Clone(pl.jobs) }
+
+// Warnings says in plain words what is allowed, but is probably not meant.
+func (pl *Pipeline) Warnings() []string {
+	warnings := slices.Clone(pl.doubts)
+	for _, p := range pl.jobs {
+		for _, warning := range p.Warnings() {
+			if !slices.Contains(warnings, warning) {
+				warnings = append(warnings, warning)
+			}
+		}
+	}
+	return warnings
+}
+
+// Close frees what the jobs hold.
+func (pl *Pipeline) Close() {
+	for _, p := range pl.jobs {
+		p.Close()
+	}
+}
+
+// SubmitPipeline submits the jobs in order, as [Client.Submit] does, under the keys
+// that key gives them. After an error it returns those that were accepted before,
+// and a second call with the same keys completes the pipeline.
+func (c *Client) SubmitPipeline(ctx context.Context, pl *Pipeline, key func(*Prepared) string) ([]Status, error) {
+	var accepted []Status
+	outside, err := c.resolveAll(ctx, pl)
+	if err != nil {
+		return nil, err
+	}
+	for i, p := range pl.jobs {
+		after := outside[i]
+		for _, parent := range pl.parents[i] {
+			after = append(after, accepted[parent].ID)
+		}
+		status, err := c.submit(ctx, p, key(p), after)
+		if err != nil {
+			return accepted, err
+		}
+		accepted = append(accepted, status)
+	}
+	return accepted, nil
+}
+
+// resolveAll finds the parents outside the pipeline, before any job of it is the last.
+func (c *Client) resolveAll(ctx context.Context, pl *Pipeline) ([][]int, error) {
+	outside := make([][]int, len(pl.jobs))
+	for i, p := range pl.jobs {
+		for _, id := range p.spec.After {
+			status, err := c.Status(ctx, id)
+			if err != nil {
+				return nil, fmt.Errorf("--after: %w", err)
+			}
+			outside[i] = append(outside[i], status.ID)
+		}
+	}
+	return outside, nil
+}
+
+// source is [job.Spec.Rows], except that a pattern of Each that matches declared
+// outputs of parents stands for those, and not for files on this machine.
+func (p *Prepared) source(stdin io.Reader) iter.Seq2[job.Row, error] {
+	if len(p.spec.Each) == 0 || len(p.inputs.parents) == 0 {
+		return p.spec.Rows(stdin, time.Now())
+	}
+	return func(yield func(job.Row, error) bool) {
+		seen := map[string]bool{}
+		offer := func(row job.Row, err error) bool {
+			if err == nil {
+				name := path.Clean(row.Values[0])
+				if seen[name] {
+					return true
+				}
+				seen[name] = true
+			}
+			return yield(row, err) && err == nil
+		}
+		for _, pattern := range p.spec.Each {
+			for row, err := range p.matching(pattern) {
+				if !offer(row, err) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (p *Prepared) matching(pattern string) iter.Seq2[job.Row, error] {
+	names := p.inputs.parents.matching(p.spec.Fill(pattern))
+	if len(names) == 0 {
+		local := p.spec
+		local.Each = []string{pattern}
+		return local.Rows(nil, time.Time{})
+	}
+	return func(yield func(job.Row, error) bool) {
+		for _, name := range names {
+			if !yield(job.Row{Values: []string{name}}, nil) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,105 @@
+package client
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/rows"
+)
+
+// checkLinked is checkRows for tasks whose inputs may be outputs of one another.
+func (p *Prepared) checkLinked(source iter.Seq2[job.Row, error]) error {
+	all, err := collect(source)
+	if err != nil {
+		return err
+	}
+	again := func(yield func(job.Row, error) bool) {
+		for _, row := range all {
+			if !yield(row, nil) {
+				return
+			}
+		}
+	}
+	own, err := productsOf(&p.spec, p.expand(again))
+	if err != nil {
+		return err
+	}
+	return p.checkRows(again, own)
+}
+
+// checkArray looks only at the ends, since tasks that differ in a number and
+// write no outputs cannot clash.
+func (p *Prepared) checkArray() error {
+	array, err := job.ParseArray(p.spec.Array)
+	if err != nil {
+		return err
+	}
+	p.count = array.Len()
+	_, err = p.template.Check(func(yield func(job.Row, error) bool) {
+		_ = yield(array.Row(0), nil) && yield(array.Row(p.count-1), nil)
+	})
+	return err
+}
+
+// checkRows finds each row's inputs, checks the rows together, and spools them.
+// A row that is after others may take its inputs from own.
+func (p *Prepared) checkRows(source iter.Seq2[job.Row, error], own *products) (err error) {
+	pages := rows.Writer{Emit: p.spool.add}
+	number := 0
+	keep := func(row *job.Row) error {
+		if p.addition != nil {
+			p.addition.fit(row)
+		}
+		if p.ownInputs() {
+			if err := p.findInputs(number, row, own); err != nil {
+				return err
+			}
+		}
+		if due := cmp.Or(row.Deadline, p.spec.Deadline); due != 0 {
+			p.earliest = min(cmp.Or(p.earliest, due), due)
+		}
+		p.noteRow(row)
+		return pages.Add(*row)
+	}
+	p.count, err = p.template.Check(func(yield func(job.Row, error) bool) {
+		for row, err := range source {
+			if number++; err == nil && !p.implicit() {
+				err = keep(&row)
+			}
+			if !yield(row, err) {
+				return
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return pages.Flush()
+}
+
+func (p *Prepared) findInputs(number int, row *job.Row, own *products) error {
+	task, err := p.template.Task(number, *row)
+	if err != nil {
+		return err
+	}
+	inputs := p.inputs
+	if len(row.After) > 0 {
+		inputs.parents = append(slices.Clip(inputs.parents), own)
+	}
+	if row.Files, err = inputs.find(append(task.Inputs, p.scripts...)); err != nil {
+		return fmt.Errorf("task %d: %w", number, err)
+	}
+	return nil
+}
+
+// noteRow adds a row to the fingerprint. Its values hold all that a table says of it.
+func (p *Prepared) noteRow(row *job.Row) {
+	text := make([]byte, 0, 128)
+	for _, value := range row.Values {
+		text = append(append(text, value...), 0)
+	}
+	p.digest.Write(append(text, '\n'))
+}

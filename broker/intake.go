@@ -1,0 +1,155 @@
+package broker
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"slices"
+
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/api"
+	"github.com/sinope-grid/sinope/internal/consensus"
+	"github.com/sinope-grid/sinope/internal/custody"
+	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/rows"
+	"github.com/sinope-grid/sinope/internal/wire"
+)
+
+// gatherPages puts the job's rows in pages on this node, which plans from them.
+func (s *submission) gatherPages(ctx context.Context) error {
+	pages := s.request.Pages
+	for _, hash := range pages {
+		s.need(hash)
+		if err := s.Keeper.Exchange.Fetch(ctx, hash, []wire.Peer{s.origin}); err != nil {
+			return unavailable(err)
+		}
+	}
+	w := rows.Writer{Emit: func(page []byte) error {
+		ref, err := s.put(page)
+		pages = append(pages, ref.Blob)
+		return err
+	}}
+	for row := range s.inlineRows {
+		if err := w.Add(row); err != nil {
+			return fail(api.Invalid, "%v", err)
+		}
+	}
+	if err := w.Flush(); err != nil {
+		return err
+	}
+	for _, hash := range pages {
+		page, err := s.Rows.Page(ctx, hash)
+		if err != nil || page.Len() == 0 {
+			return fail(api.Invalid, "pages: blob %s does not hold rows", hash)
+		}
+		s.command.Pages = append(s.command.Pages, ledger.Page{Blob: hash, Rows: page.Len()})
+	}
+	return nil
+}
+
+// inlineRows yields the rows of the request. An open job needs its array as rows too.
+func (s *submission) inlineRows(yield func(job.Row) bool) {
+	slices.Values(s.request.Rows)(yield)
+	if !s.command.Spec.Open || len(s.request.Rows)+len(s.request.Pages) > 0 {
+		return
+	}
+	array, _ := job.ParseArray(s.request.Spec.Array) // empty unless there is one, which has been validated
+	for i := range array.Len() {
+		if !yield(array.Row(i)) {
+			return
+		}
+	}
+}
+
+func (s *submission) put(data []byte) (job.Ref, error) {
+	hash, size, err := s.Keeper.Store.Put(bytes.NewReader(data))
+	s.made = append(s.made, hash)
+	return job.Ref{Blob: hash, Size: size}, err
+}
+
+func (s *submission) need(hash job.Hash) {
+	if !s.seen[hash] {
+		s.seen[hash], s.uploaded = true, append(s.uploaded, hash)
+	}
+}
+
+func (s *submission) needFiles(files []job.File) {
+	for _, f := range files {
+		if f.Content.Size != 0 {
+			s.need(f.Content.Blob)
+		}
+	}
+}
+
+func (s *submission) storeShared(context.Context) error {
+	if len(s.request.Shared) == 0 {
+		return nil
+	}
+	s.needFiles(s.request.Shared)
+	data, err := rows.EncodeFiles(s.request.Shared)
+	if err == nil {
+		s.command.Shared, err = s.put(data)
+	}
+	return err
+}
+
+// checkRows reads every row once: to check the job, and to find its blobs.
+func (s *submission) checkRows(ctx context.Context) error {
+	template, err := s.command.Spec.Compile()
+	if err != nil {
+		return fail(api.Invalid, "%v", err)
+	}
+	list, err := s.Rows.List(&s.command)
+	if err != nil {
+		return fail(api.Invalid, "%v", err)
+	}
+	if whole, err := job.ParseRange(s.command.Spec.Range); err == nil {
+		s.command.First, s.command.Units = whole.First, whole.Len()
+	}
+	if s.command.Total = list.Len(); s.command.Total == 0 || len(s.command.Pages)+len(s.command.Spec.Out) == 0 {
+		return nil // numbers alone cannot be wrong
+	}
+	if _, err := template.Check(s.noting(list.All(ctx))); err != nil {
+		return fail(api.Invalid, "%v", err)
+	}
+	return nil
+}
+
+func (s *submission) noting(all iter.Seq2[job.Row, error]) iter.Seq2[job.Row, error] {
+	return func(yield func(job.Row, error) bool) {
+		task := 0
+		for row, err := range all {
+			if task++; len(row.After) > 0 {
+				s.command.Links = append(s.command.Links, ledger.Link{Task: task, After: row.After})
+				if s.links += len(row.After); s.links > ledger.MaxLinks {
+					err = fmt.Errorf("the tasks name more parents than the limit of %d; make them jobs, one after the other", ledger.MaxLinks)
+				}
+			}
+			s.needFiles(row.Files)
+			c, needs := &s.command, rows.NeedsOf(&s.command, row)
+			c.Varied = c.Varied || rows.Varies(row)
+			c.Largest.CPUs, c.Largest.Mem = max(c.Largest.CPUs, needs.CPUs), max(c.Largest.Mem, needs.Mem)
+			if !yield(row, err) {
+				return
+			}
+		}
+	}
+}
+
+func (s *submission) secure(ctx context.Context) error {
+	if err := s.Keeper.Secure(ctx, s.command.Key, s.origin, s.uploaded); err != nil {
+		return unavailable(err)
+	}
+	return unavailable(s.Keeper.Secure(ctx, s.command.Key, s.Link.Port.Self(), s.made))
+}
+
+// unavailable marks a failure to reach another node, which trying again may mend.
+func unavailable(err error) error {
+	if err == nil || errors.Is(err, custody.ErrGone) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, consensus.ErrNotLeader) {
+		return err
+	}
+	return fail(api.Unavailable, "%v", err)
+}
