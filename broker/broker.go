@@ -33,6 +33,7 @@ type Broker struct {
 	Clock   *clock.Clock
 
 	causes    memo[causeTally]
+	samples   memo[rowSample]
 	timelines timeline.Cache
 }
 
@@ -56,8 +57,8 @@ func (b *Broker) routes() []route {
 		{"DELETE /v1/jobs/{job}", b.forget, false},
 		{"POST /v1/jobs/{job}/cancel", b.cancel, false},
 		{"POST /v1/jobs/{job}/retry", b.retry, false},
-		{"POST /v1/jobs/{job}/suspend", b.suspend, false},
-		{"POST /v1/jobs/{job}/resume", b.resume, false},
+		{"POST /v1/jobs/{job}/suspend", b.setSuspended(true), false},
+		{"POST /v1/jobs/{job}/resume", b.setSuspended(false), false},
 		{"GET /v1/jobs/{job}/why", b.whyJob, false},
 		{"GET /v1/jobs/{job}/failures", b.failures, false},
 		{"GET /v1/jobs/{job}/history", b.history, false},

@@ -47,10 +47,10 @@ func (b *Broker) history(r *http.Request) (*reply, error) {
 // pastOf returns how many of a task's attempts have ended, and the last few of them.
 func pastOf(j *ledger.Job, task int, reader *ledger.Reader) (tries int, past []ledger.Outcome) {
 	if t := j.Open(task); t != nil {
-		return t.Tries, t.Past
+		return t.Tries, attemptsIn(t.Past)
 	}
 	record, _ := reader.Latest(j, task)
-	return record.Tries, record.Past
+	return record.Tries, attemptsIn(record.Past)
 }
 
 func appendRecords(records []client.Record, l *ledger.Ledger, j *ledger.Job, task int, reader *ledger.Reader) []client.Record {
@@ -58,7 +58,7 @@ func appendRecords(records []client.Record, l *ledger.Ledger, j *ledger.Job, tas
 	for i := range past {
 		o := &past[i]
 		record := client.Record{
-			Job: int(j.ID), Task: task, Attempt: tries - len(past) + i + 1, Name: j.Spec.Name, User: j.Spec.User, Values: []string{},
+			Job: int(j.ID), Task: task, Attempt: tries - len(past) + i + 1, Name: j.Spec.Name, User: j.Spec.User, Values: append([]string{}, chunkValues(j, task)...),
 			Outcome: outcomeName(j, o), ExitCode: exitCode(o), Reason: o.Reason, Host: o.Host, OS: o.OS, Arch: o.Arch, PeakMem: o.PeakMem,
 			Submitted: j.Submitted, Started: o.Started, Finished: o.Finished,
 			Transfer: o.Transfer, Run: max(o.Finished.Sub(o.Started)-o.Suspended, 0), CPU: o.CPUTime, Suspended: o.Suspended,

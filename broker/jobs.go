@@ -14,6 +14,9 @@ import (
 // pageItems bounds one stretch of a listing, and so how long it holds up commits.
 const pageItems = 1000
 
+// maxForecasts bounds the jobs of one stretch that get an ETA.
+const maxForecasts = 32
+
 // withJob lets read look at the job that a request names. From then on, "last"
 // means that job to the request.
 func (b *Broker) withJob(r *http.Request, read func(*ledger.Ledger, *ledger.Job) error) (err error) {
@@ -74,9 +77,10 @@ func checkTask(j *ledger.Job, task int) error {
 }
 
 func (b *Broker) status(r *http.Request) (*reply, error) {
+	b.sampleRows(r)
 	var status client.Status
 	err := b.withJob(r, func(l *ledger.Ledger, j *ledger.Job) error {
-		status = describeJob(l, j, b.Clock.Now())
+		status = b.describeJob(l, j)
 		return nil
 	})
 	if err != nil {
@@ -96,14 +100,19 @@ func (b *Broker) jobs(r *http.Request) (*reply, error) {
 		return nil, err
 	}
 	list := api.List[client.Status]{Items: []client.Status{}}
+	forecasts := 0
 	b.Replica.View(func(l *ledger.Ledger) {
 		for _, j := range l.Jobs() {
 			if len(list.Items) == pageItems {
 				list.Next = int(j.ID)
 				return
 			}
-			if int(j.ID) >= from {
-				list.Items = append(list.Items, describeJob(l, j, b.Clock.Now()))
+			switch {
+			case int(j.ID) < from:
+			case j.Finished == 0 && forecasts < maxForecasts:
+				list.Items, forecasts = append(list.Items, b.describeJob(l, j)), forecasts+1
+			default:
+				list.Items = append(list.Items, summarise(l, j))
 			}
 		}
 	})
@@ -129,6 +138,8 @@ func (b *Broker) act(r *http.Request, task int, command func(ledger.JobID) ledge
 	switch {
 	case errors.Is(err, ledger.ErrUnfinished):
 		return nil, fail(api.Conflict, `job %d has not finished; "sinope cancel %d" ends it`, id, id)
+	case errors.Is(err, ledger.ErrNeeded):
+		return nil, fail(api.Conflict, "an unfinished job comes after job %d, and may read its outputs; let that finish, or cancel it", id)
 	case errors.Is(err, ledger.ErrNoJob):
 		return nil, fail(api.NotFound, "job %d was forgotten", id)
 	case err != nil:
@@ -160,6 +171,19 @@ func (b *Broker) retry(r *http.Request) (*reply, error) {
 			Job: id, Task: which.Task, Failed: which.Failed || !which.Cancelled, Cancelled: which.Cancelled || !which.Failed,
 		}}
 	})
+}
+
+// setSuspended suspends a job or a task, or resumes it.
+func (b *Broker) setSuspended(suspended bool) handler {
+	return func(r *http.Request) (*reply, error) {
+		which, err := decode[api.Selection](r)
+		if err != nil {
+			return nil, err
+		}
+		return b.act(r, which.Task, func(id ledger.JobID) ledger.Command {
+			return ledger.Command{Suspend: &ledger.Suspend{Job: id, Task: which.Task, Resume: !suspended}}
+		})
+	}
 }
 
 func (b *Broker) fetched(r *http.Request) (*reply, error) {

@@ -9,45 +9,59 @@ import (
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/api"
 	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/predict/forecast"
 )
 
 func (b *Broker) nodes(r *http.Request) (*reply, error) {
 	voters := b.Replica.Voters()
 	var list api.List[client.Node]
 	b.Replica.View(func(l *ledger.Ledger) {
+		speeds := forecast.LearnSpeeds(l)
 		for _, n := range l.Nodes() {
 			if n.Service != ledger.Removed {
-				list.Items = append(list.Items, b.describeNode(l, n, voters))
+				list.Items = append(list.Items, b.describeNode(l, n, voters, speeds))
 			}
 		}
 	})
 	return encode(r, list)
 }
 
-func (b *Broker) describeNode(l *ledger.Ledger, n *ledger.Node, voters []string) client.Node {
+func (b *Broker) describeNode(l *ledger.Ledger, n *ledger.Node, voters []string, speeds forecast.Speeds) client.Node {
 	node := client.Node{
 		ID: n.ID, Name: n.Name, Site: n.Site, Addr: n.Addr, State: client.NodeLost, Leader: n.ID == b.Link.Profile.ID,
 		Voter: slices.Contains(voters, n.ID), Roles: n.Roles.Names(), Labels: append([]string{}, n.Labels...),
 		CPUs: n.CPUs, Mem: n.Mem, Speed: float64(n.Speed) / ledger.SpeedUnit, Share: 1,
-		Done: n.Done, Failed: n.Failed, Reliability: 1, OS: n.OS, Arch: n.Arch, Version: n.Version,
+		Done: n.Done, Failed: n.Failed, OS: n.OS, Arch: n.Arch, Version: n.Version,
+		GPUs: n.GPUs, Pool: n.Pool, OutboundOnly: n.OutboundOnly, LearnedSpeed: speeds.Of(n),
 	}
-	if n.Staying() {
+	switch {
+	case n.Staying() && n.Quarantined():
+		node.State = client.NodeQuarantined
+	case n.Staying():
 		node.State = client.NodeReady
-	} else if n.Live() {
+	case n.Live():
 		node.State, node.Unmoved = client.NodeDraining, b.Keeper.Unmoved(l, n)
 	}
-	if tried := n.Done + n.Failed; tried > 0 {
-		node.Reliability = float64(n.Done) / float64(tried)
+	if c := n.Condition; n.Live() {
+		node.Yielding, node.Unstarted, node.QueueWait, node.Trouble = c.Yielding, c.Unstarted, c.QueueWait, c.Trouble
 	}
+	rate := n.Conduct.SuccessRate()
+	node.Reliability, node.ReliabilityLevel, node.Outages = float64(rate)/100, rate.Level(), n.Conduct.Outages
+	up, down := n.Uptime(b.Clock.Now())
+	machine := forecast.Machine{Up: up.Std().Seconds(), Down: down.Std().Seconds(), Success: node.Reliability, Speed: node.LearnedSpeed}
+	node.FailureToRepair, node.Performability = machine.FailureToRepair(), machine.Performability()
 	if load, known := b.Gossip.Load(n.ID); known && n.Live() {
 		node.Load, node.Share = load.CPU, load.Share
 		node.MemFree, node.SwapUsed, node.DiskFree = job.Size(load.MemFree), job.Size(load.SwapUsed), job.Size(load.DiskFree)
 	}
 	for _, a := range n.Queue {
-		if a.Started != 0 {
-			node.Running++
-		} else {
+		switch {
+		case a.Started == 0:
 			node.Queued++
+		case a.Paused.Since != 0:
+			node.Running, node.Suspended = node.Running+1, node.Suspended+1
+		default:
+			node.Running++
 		}
 	}
 	return node
@@ -66,7 +80,9 @@ func (b *Broker) setService(service ledger.Service) handler {
 			return nil, err
 		}
 		var node client.Node
-		b.Replica.View(func(l *ledger.Ledger) { node = b.describeNode(l, l.Node(drain.Node), b.Replica.Voters()) })
+		b.Replica.View(func(l *ledger.Ledger) {
+			node = b.describeNode(l, l.Node(drain.Node), b.Replica.Voters(), forecast.LearnSpeeds(l))
+		})
 		return encode(r, node)
 	}
 }

@@ -71,20 +71,19 @@ type logSource struct {
 // findAttempt counts from 1, with the attempts that have ended before those that
 // run. One that is no longer remembered has printed nothing.
 func (list *listing) findAttempt(l *ledger.Ledger, j *ledger.Job, task, attempt int) logSource {
+	tries, past := pastOf(j, task, &list.reader)
+	if back := tries - attempt; back >= 0 && back < len(past) {
+		return logSource{ended: past[len(past)-1-back]}
+	}
 	t := j.Open(task)
 	if t == nil {
-		record, _ := list.reader.Latest(j, task)
-		t = &ledger.Task{Tries: record.Tries, Past: record.Past}
+		return logSource{}
 	}
-	if back := t.Tries - attempt; back >= 0 && back < len(t.Past) {
-		return logSource{ended: t.Past[len(t.Past)-1-back]}
-	}
-	counted := t.Tries
 	for _, a := range t.Attempts {
 		if a.Started == 0 {
 			continue
 		}
-		if counted++; counted == attempt {
+		if tries++; tries == attempt {
 			return logSource{running: a.ID, node: link.PeerOf(l.Node(a.Node))}
 		}
 	}

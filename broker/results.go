@@ -31,6 +31,7 @@ func (b *Broker) results(r *http.Request) (*reply, error) {
 			return nil, fail(api.Invalid, "wait=%.40q: it must be a time such as 10s", text)
 		}
 	}
+	b.sampleRows(r)
 	all := r.URL.Query().Get("all") != ""
 	answer, list := results{Next: from}, newListing()
 	for limit := time.Now().Add(min(wait, maxWait)); ; {
@@ -40,7 +41,7 @@ func (b *Broker) results(r *http.Request) (*reply, error) {
 			answer.Next = list.scan(l, j, answer.Next, all)
 			answer.More = answer.Next < j.Records()
 			if ready = len(list.tasks) > 0 || answer.More || j.Finished != 0 || !time.Now().Before(limit); ready {
-				answer.Status = describeJob(l, j, b.Clock.Now())
+				answer.Status = b.describeJob(l, j)
 			}
 			return nil
 		})

@@ -3,6 +3,7 @@ package broker
 import (
 	"net/http"
 	"slices"
+	"strconv"
 
 	"github.com/sinope-grid/sinope/broker/client"
 	"github.com/sinope-grid/sinope/internal/api"
@@ -28,6 +29,35 @@ func (b *Broker) rounds(r *http.Request) (answer *reply, err error) {
 		return nil, err
 	}
 	return encode(r, list)
+}
+
+func (b *Broker) round(r *http.Request) (*reply, error) {
+	number, err := strconv.ParseUint(r.PathValue("round"), 10, 64)
+	if err != nil {
+		return nil, fail(api.Invalid, "%.40q is not a round's number", r.PathValue("round"))
+	}
+	var round client.Round
+	b.Replica.View(func(l *ledger.Ledger) {
+		if i := slices.IndexFunc(l.Rounds(), func(r ledger.Round) bool { return r.Number == number }); i >= 0 {
+			round = describeRound(l.Rounds()[i])
+			round.Traces = describeTraces(l.Rounds()[i].Traces)
+		}
+	})
+	if round.Round == 0 {
+		return nil, fail(api.NotFound, `round %d is not among the recent ones; "sinope rounds" lists them`, number)
+	}
+	return encode(r, round)
+}
+
+func describeTraces(traces []ledger.Trace) (described []client.Trace) {
+	for _, trace := range traces {
+		points := make([]client.TracePoint, len(trace.Points))
+		for i, p := range trace.Points {
+			points[i] = client.TracePoint{Generation: p.Generation, Fitness: float64(p.Fitness) / ledger.FitnessUnit, Migrant: p.Migrant}
+		}
+		described = append(described, client.Trace{Island: trace.Island, Points: points})
+	}
+	return described
 }
 
 func describeRound(r ledger.Round) client.Round {

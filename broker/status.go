@@ -2,20 +2,28 @@ package broker
 
 import (
 	"cmp"
-	"fmt"
-	"strings"
-	"time"
 
 	"github.com/sinope-grid/sinope/broker/client"
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/ledger"
-	"github.com/sinope-grid/sinope/internal/rows"
 )
 
-func describeJob(l *ledger.Ledger, j *ledger.Job, now job.Time) client.Status {
+// describeJob is summarise with a forecast.
+func (b *Broker) describeJob(l *ledger.Ledger, j *ledger.Job) client.Status {
+	s := summarise(l, j)
+	if j.Finished == 0 {
+		f := forecaster{Broker: b, l: l, now: b.Clock.Now()}
+		s.Warnings = append(s.Warnings, f.addForecast(&s, j)...)
+	}
+	return s
+}
+
+func summarise(l *ledger.Ledger, j *ledger.Job) client.Status {
 	s := client.Status{
-		ID: int(j.ID), Name: j.Spec.Name, User: j.Spec.User, Command: j.Spec.Command, Dir: j.Spec.Dir, Out: j.Spec.Out,
-		Policy: cmp.Or(j.Spec.Policy, job.PolicyGA), State: jobState(j),
+		ID: int(j.ID), Name: j.Spec.Name, User: j.Spec.User, Command: append([]string{}, j.Spec.Command...), Steps: j.Spec.Steps,
+		Dir: j.Spec.Dir, Out: j.Spec.Out, Priority: j.Spec.Priority, After: j.Spec.After,
+		Policy: cmp.Or(j.Spec.Policy, job.PolicyGA), ChosenPolicy: j.Chosen.Policy, ChosenWhy: j.Chosen.Why,
+		State: jobState(j), Open: j.Growing(), Suspended: j.Suspended(0),
 		Tasks: client.Counts{
 			Total: j.Total, Waiting: j.Unfinished() - j.Running(), Running: j.Running(),
 			Done: j.Done, Failed: j.Failed, Cancelled: j.Cancelled,
@@ -24,11 +32,12 @@ func describeJob(l *ledger.Ledger, j *ledger.Job, now job.Time) client.Status {
 		Submitted: j.Submitted, Started: j.Started, Finished: j.Finished,
 		Fetched: j.Fetched != 0, Collected: j.Collected,
 	}
+	if j.Units > 0 {
+		s.Range = &client.Range{Total: j.Units, Finished: j.Units - j.Uncut() - numbersIn(j, ledger.Waiting) - numbersIn(j, ledger.Running)}
+	}
 	if j.Finished == 0 {
-		s.ETA = eta(l, j, now)
-		if warning := misfit(l, j); warning != "" {
-			s.Misfit, s.Warnings = warning, []string{warning}
-		}
+		s.Misfit = jobMisfit(l, j).Text
+		s.Warnings = hindrances(l, j, s.Misfit)
 	}
 	return s
 }
@@ -47,68 +56,17 @@ func jobState(j *ledger.Job) client.State {
 	return client.Done
 }
 
-// eta goes by the job's own pace once it has shown one, which allows for other
-// jobs and every overhead. Before that it shares the expected work between the slots.
-func eta(l *ledger.Ledger, j *ledger.Job, now job.Time) job.Time {
-	needs := rows.NeedsOf(&j.Submit, job.Row{})
-	slots, speed := 0, 0.0
-	for _, n := range l.Nodes() {
-		if j.Admits(n, 0, needs) {
-			slots += n.CPUs / needs.CPUs
-			speed += float64(n.CPUs/needs.CPUs*n.Speed) / ledger.SpeedUnit
+// numbersIn counts the numbers of a range whose chunks wait, or run.
+func numbersIn(j *ledger.Job, state ledger.State) (numbers int64) {
+	for task, left := j.Total, j.Unfinished(); task > 0 && left > 0; task-- {
+		now := j.State(task)
+		if now == state {
+			from, to := j.Chunk(task)
+			numbers += to - from + 1
+		}
+		if !now.Finished() {
+			left--
 		}
 	}
-	finished, left := j.Done+j.Failed, float64(j.Unfinished())-float64(j.Running())/2
-	each := needs.Estimate.Std().Seconds()
-	if sampled := j.Estimated.Tasks + j.Unestimated.Tasks; sampled > 0 {
-		each = float64(j.Estimated.WorkMicros+j.Unestimated.WorkMicros) / 1e6 / float64(sampled)
-	}
-	if slots == 0 || each == 0 && finished == 0 {
-		return 0
-	}
-	seconds := each * max(left/speed, float64(slots)/speed/2)
-	if j.Epoch == 0 && j.Started != 0 && finished >= 4*slots {
-		seconds = max(now.Sub(j.Started).Std().Seconds()*left/float64(finished), each/2)
-	}
-	const century = 100 * 365 * 24 * 3600
-	return now.Add(job.Duration(min(seconds, century) * float64(time.Second)))
-}
-
-// misfit says why no node can take a job's tasks, or returns "".
-func misfit(l *ledger.Ledger, j *ledger.Job) string {
-	working, count, cpus, mem := false, 0, 0, job.Size(0)
-	fits := func(needs ledger.Needs) bool {
-		for _, n := range l.Nodes() {
-			if j.Admits(n, 0, needs) {
-				return true
-			}
-		}
-		return false
-	}
-	for _, n := range l.Nodes() {
-		working = working || n.Working()
-		if n.Working() && n.Meets(j.Spec.Require) {
-			count, cpus, mem = count+1, max(cpus, n.CPUs), max(mem, n.Mem)
-		}
-	}
-	needs := rows.NeedsOf(&j.Submit, job.Row{})
-	switch {
-	case !working:
-		return "no node of the grid runs tasks, so the job waits for one that does"
-	case count == 0:
-		return fmt.Sprintf("no node has %s, so the job waits for one that does", strings.Join(j.Spec.Require, " and "))
-	case count < j.Spec.Verify:
-		return fmt.Sprintf("--verify %d needs as many nodes, and %d can run the job, so it waits for more", j.Spec.Verify, count)
-	case j.Varied && j.Largest.CPUs > cpus:
-		return fmt.Sprintf("some tasks need %d CPUs, and the largest node has %d", j.Largest.CPUs, cpus)
-	case j.Varied && j.Largest.Mem > mem:
-		return fmt.Sprintf("some tasks need %s, and the largest node has %s", j.Largest.Mem, mem)
-	case j.Varied || fits(needs):
-		return ""
-	case needs.CPUs > cpus:
-		return fmt.Sprintf("each task needs %d CPUs, and the largest node has %d", needs.CPUs, cpus)
-	case needs.Mem > mem:
-		return fmt.Sprintf("each task needs %s, and the largest node has %s", needs.Mem, mem)
-	}
-	return fmt.Sprintf("each task needs %d CPUs and %s, and no node has both", needs.CPUs, needs.Mem)
+	return numbers
 }

@@ -42,11 +42,12 @@ func (list *listing) add(l *ledger.Ledger, j *ledger.Job, task int) {
 	a := &open.Latest
 	list.addRecord(l, j, &ledger.Record{
 		Task: task, Tries: open.Tries, Past: open.Past, Deadline: a.Deadline,
-		Round: a.Round, PlannedNode: a.Node, PlannedStart: a.PlannedStart,
+		Round: a.Round, PlannedNode: a.Node, PlannedStart: a.PlannedStart, Expected: a.Expected,
 	})
 	for _, a := range open.Attempts {
 		if t := &list.tasks[len(list.tasks)-1]; a.Started != 0 {
 			t.Attempts++
+			t.Suspended = t.Suspended || a.Paused.Since != 0
 			t.Node, t.Started, t.Finished, t.ExitCode, t.Reason = nodeName(l, a.Node), a.Started, 0, nil, ""
 			t.Stdout, t.Stderr = job.Ref{}, job.Ref{}
 		}
@@ -60,8 +61,9 @@ func (list *listing) addRecord(l *ledger.Ledger, j *ledger.Job, r *ledger.Record
 		Job: int(j.ID), Task: r.Task, State: states()[state], Attempts: r.Tries, Deadline: cmp.Or(r.Deadline, j.Spec.Deadline),
 		Round: int(r.Round), PlannedNode: nodeName(l, r.PlannedNode), PlannedStart: r.PlannedStart,
 		Stdout: last.Stdout, Stderr: last.Stderr,
+		Expected: r.Expected, After: j.Parents(r.Task), Suspended: !state.Finished() && j.Suspended(r.Task), Values: chunkValues(j, r.Task),
 	}
-	for _, o := range r.Past {
+	for _, o := range attemptsIn(r.Past) {
 		a := client.Attempt{
 			Node: nodeName(l, o.Node), Started: o.Started, Finished: o.Finished, Reason: o.Reason,
 			Staging: o.Staging, CPUTime: o.CPUTime, PeakMem: o.PeakMem, ExitCode: exitCode(&o),
@@ -74,11 +76,32 @@ func (list *listing) addRecord(l *ledger.Ledger, j *ledger.Job, r *ledger.Record
 	case ledger.Cancelled:
 		t.Reason = j.CancelReason
 	case ledger.Done, ledger.Failed:
+		if r.Orphaned() {
+			t.Reason, t.ExitCode = last.Reason, nil
+		}
 		if t.Outputs = last.Outputs; !last.Manifest.IsZero() {
 			list.manifests[len(list.tasks)] = last.Manifest
 		}
 	}
 	list.tasks = append(list.tasks, t)
+}
+
+// attemptsIn leaves out the outcomes that a task owes to a parent, and to no attempt.
+func attemptsIn(past []ledger.Outcome) []ledger.Outcome {
+	inherited := func(o ledger.Outcome) bool { return o.Attempt == 0 }
+	if !slices.ContainsFunc(past, inherited) {
+		return past
+	}
+	return slices.DeleteFunc(slices.Clone(past), inherited)
+}
+
+// chunkValues are the first and last numbers of a task of a range, and nil in other jobs.
+func chunkValues(j *ledger.Job, task int) []string {
+	if j.Units == 0 {
+		return nil
+	}
+	from, to := j.Chunk(task)
+	return []string{strconv.FormatInt(from, 10), strconv.FormatInt(to, 10)}
 }
 
 // exitCode is nil for an attempt whose process was not seen to end.
@@ -110,7 +133,7 @@ func (b *Broker) complete(ctx context.Context, list *listing) error {
 		}
 	}
 	values, err := b.Rows.List(&list.submit)
-	for i := 0; i < len(list.tasks) && err == nil; i++ {
+	for i := 0; i < len(list.tasks) && err == nil && list.submit.Units == 0; i++ {
 		var row job.Row
 		row, err = values.Row(ctx, list.tasks[i].Task)
 		list.tasks[i].Values = row.Values
@@ -164,11 +187,19 @@ func (list *listing) full() bool {
 	return len(list.tasks) == pageItems || len(list.manifests) == 64 || size > 4<<20
 }
 
-// withTask lets read look at the task that a request names.
-func (b *Broker) withTask(r *http.Request, read func(l *ledger.Ledger, j *ledger.Job, task int)) error {
+func taskNumber(r *http.Request) (int, error) {
 	task, err := strconv.Atoi(r.PathValue("task"))
 	if err != nil {
-		return fail(api.Invalid, "%.40q is not a task's number", r.PathValue("task"))
+		return 0, fail(api.Invalid, "%.40q is not a task's number", r.PathValue("task"))
+	}
+	return task, nil
+}
+
+// withTask lets read look at the task that a request names.
+func (b *Broker) withTask(r *http.Request, read func(l *ledger.Ledger, j *ledger.Job, task int)) error {
+	task, err := taskNumber(r)
+	if err != nil {
+		return err
 	}
 	return b.withJob(r, func(l *ledger.Ledger, j *ledger.Job) error {
 		if err := checkTask(j, task); err != nil {

@@ -37,7 +37,7 @@ func (b *Broker) timeline(r *http.Request) (*reply, error) {
 			}
 			if more := digest.Read(j); !more || time.Now().After(limit) {
 				now := b.Clock.Now()
-				present, status = timeline.Look(l, j, now), describeJob(l, j, now)
+				present, status = timeline.Look(l, j, now), b.describeJob(l, j)
 			}
 			return r.Context().Err()
 		})

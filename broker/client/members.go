@@ -54,6 +54,8 @@ type Node struct {
 	// Running and Queued count attempts that the node has now.
 	Running int `json:"running"`
 	Queued  int `json:"queued"`
+	// Suspended counts those of Running that are stopped, and take no slot.
+	Suspended int `json:"suspended"`
 	// Unmoved counts the blobs that a draining node has still to hand over.
 	Unmoved int `json:"unmoved,omitempty"`
 	// Done counts the node's successes, and Failed its failures of tasks that

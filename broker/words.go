@@ -1,0 +1,36 @@
+package broker
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/sinope-grid/sinope/broker/client"
+)
+
+// namesShown bounds the names in one sentence.
+const namesShown = 4
+
+func reason(code, format string, args ...any) client.Reason {
+	return client.Reason{Code: code, Text: fmt.Sprintf(format, args...)}
+}
+
+// counted writes "1 task" or "2 tasks".
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
+
+// listed writes "a", "a and b", or "a, b, c, d and 3 more".
+func listed(names []string) string {
+	last := len(names) - 1
+	switch {
+	case last < 1:
+		return strings.Join(names, "")
+	case last >= namesShown:
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:namesShown], ", "), len(names)-namesShown)
+	}
+	return strings.Join(names[:last], ", ") + " and " + names[last]
+}

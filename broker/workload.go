@@ -1,0 +1,195 @@
+package broker
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/predict"
+	"github.com/sinope-grid/sinope/internal/predict/forecast"
+	"github.com/sinope-grid/sinope/internal/rows"
+)
+
+// maxRivals bounds the other jobs whose unplaced tasks a forecast weighs.
+const maxRivals = 16
+
+// survey gathers from the ledger what is left of one job. Work is in seconds on
+// the reference machine.
+type survey struct {
+	*forecaster
+	forecast.Workload
+	job   *ledger.Job
+	model *predict.Model
+	// typical stands for the job's tasks.
+	typical ledger.Needs
+	// fastest is the node that runs them quickest, of those that may.
+	fastest *ledger.Node
+
+	// queued counts its tasks that nodes have and have not started, and work sums theirs.
+	queued        int
+	work, longest float64
+	// others holds the seconds of a slot that other jobs wait for.
+	others map[*ledger.Job]float64
+}
+
+// workload reports false if there is nothing to go by, or nothing to run on.
+func (f *forecaster) workload(j *ledger.Job) (forecast.Workload, bool) {
+	s := survey{forecaster: f, job: j, model: predict.For(f.l, j), typical: rows.NeedsOf(&j.Submit, job.Row{}), others: map[*ledger.Job]float64{}}
+	sample := f.sampleOf(j.ID).tasks
+	if len(sample) > 0 {
+		s.typical = sample[len(sample)/2].needs
+	}
+	if s.model.Runs == 0 && s.typical.Estimate == 0 {
+		return s.Workload, false
+	}
+	for _, n := range f.l.Nodes() {
+		s.visit(n)
+	}
+	if len(s.Slots) == 0 {
+		return s.Workload, false
+	}
+	s.Waiting, s.MaxRunning, s.Samples = float64(j.Unfinished()-j.Running()), j.Spec.MaxRunning, s.model.Runs
+	if s.fastest == nil && (s.Waiting > 0 || j.Uncut() > 0) {
+		return s.Workload, false
+	}
+	each := s.meanWork(sample)
+	for i := range s.Slots {
+		s.Slots[i].Each *= each
+	}
+	if s.fastest != nil {
+		s.Longest = s.longest / s.model.Speed(s.fastest)
+		s.weighOthers()
+	}
+	likely := s.model.Time(s.typical, nil)
+	s.Low, s.High, s.Pace = float64(likely.Low)/float64(likely.Mean), float64(likely.High)/float64(likely.Mean), s.pace()
+	return s.Workload, true
+}
+
+// visit adds a node's slots. Their Each is for one second of work, until the mean work is known.
+func (s *survey) visit(n *ledger.Node) {
+	admits, width := s.job.Admits(n, 0, s.typical), max(s.typical.CPUs, 1)
+	free := 0
+	if admits {
+		free = slotsOn(n, s.typical)
+		if s.fastest == nil || s.model.Speed(n) > s.model.Speed(s.fastest) {
+			s.fastest = n
+		}
+	}
+	each := 1 / s.model.Speed(n)
+	for _, a := range n.Queue {
+		own := a.Owner() == s.job
+		switch {
+		case a.Started == 0 && own && !a.Copy:
+			s.queued++
+			s.work += s.model.Work(&a.Needs)
+			s.longest = max(s.longest, s.model.Work(&a.Needs))
+		case a.Started == 0 && admits && a.Owner().Eligible(a.Task):
+			s.others[a.Owner()] += a.Expected.Std().Seconds() * float64(a.CPUs) / float64(width)
+		case a.Started != 0 && (own || a.Paused.Since == 0):
+			expected := a.Expected.Std().Seconds()
+			if own {
+				expected = s.model.Work(&a.Needs) * each
+			}
+			taken := min(free, (a.CPUs+width-1)/width)
+			if free -= taken; taken > 0 || own {
+				s.Slots = append(s.Slots, forecast.Slots{Count: taken, Free: secondsLeft(a, expected, s.now), Each: each, Own: own && !a.Copy})
+			}
+		}
+	}
+	if unstarted := min(free, n.Condition.Unstarted/width); unstarted > 0 {
+		s.Slots, free = append(s.Slots, forecast.Slots{Count: unstarted, Free: n.Condition.QueueWait.Std().Seconds(), Each: each}), free-unstarted
+	}
+	if free > 0 {
+		s.Slots = append(s.Slots, forecast.Slots{Count: free, Each: each})
+	}
+}
+
+// slotsOn returns how many tasks with those needs a node runs at once.
+func slotsOn(n *ledger.Node, needs ledger.Needs) int {
+	slots := n.CPUs / max(needs.CPUs, 1)
+	if needs.Mem > 0 {
+		slots = min(slots, int(n.Mem/needs.Mem))
+	}
+	if needs.GPUs > 0 {
+		slots = min(slots, n.GPUs/needs.GPUs)
+	}
+	return slots
+}
+
+// secondsLeft does not take an attempt that has overrun to be about to end.
+func secondsLeft(a *ledger.Attempt, expected float64, now job.Time) float64 {
+	ran := a.Ran(now).Std().Seconds()
+	return max(expected-ran, (ran-expected)/2, expected/50)
+}
+
+// meanWork is that of a waiting task or, in a range, of one number.
+func (s *survey) meanWork(sample []sampledTask) float64 {
+	j := s.job
+	if j.Units > 0 {
+		s.Waiting, s.Divisible = float64(j.Uncut()+numbersIn(j, ledger.Waiting)), true
+		// The last chunks are the smallest, and mostly the cost of starting.
+		from, to := j.Chunk((j.Total + 1) / 2)
+		s.typical.Size = max(to-from+1, j.Units/1000)
+		s.typical.Estimate = job.Duration(float64(j.Spec.Estimate) * float64(s.typical.Size) / float64(j.Units))
+		return s.model.Work(&s.typical) / float64(s.typical.Size)
+	}
+	work, count := 0.0, 0
+	for _, t := range sample {
+		if j.State(t.task) == ledger.Waiting && j.Open(t.task) == nil {
+			work, count = work+s.model.Work(&t.needs), count+1
+			s.longest = max(s.longest, s.model.Work(&t.needs))
+		}
+	}
+	unplaced := s.model.Work(&s.typical)
+	if count > 0 {
+		unplaced = work / float64(count)
+	} else if s.queued > 0 {
+		unplaced = s.work / float64(s.queued)
+	}
+	tasks := s.queued + j.Unplaced()
+	if tasks == 0 {
+		return unplaced
+	}
+	// Each result is computed that many times.
+	return (s.work + unplaced*float64(j.Unplaced())) / float64(tasks) * float64(max(j.Spec.Verify, 1))
+}
+
+// weighOthers sorts the other jobs' work into that which goes first and that which takes turns.
+func (s *survey) weighOthers() {
+	backlog := s.l.Backlog()
+	for _, other := range backlog[:min(len(backlog), maxRivals)] {
+		needs := rows.NeedsOf(&other.Submit, job.Row{})
+		if other != s.job && other.Spec.Priority >= s.job.Spec.Priority && other.Eligible(0) && other.Room() > 0 && other.Admits(s.fastest, 0, needs) {
+			each := predict.For(s.l, other).Time(needs, s.fastest).Mean.Std().Seconds()
+			s.others[other] += each * float64(other.Unplaced()*needs.CPUs) / float64(max(s.typical.CPUs, 1))
+		}
+	}
+	for other, seconds := range s.others {
+		switch cmp.Compare(other.Spec.Priority, s.job.Spec.Priority) {
+		case +1:
+			s.Ahead += seconds
+		case 0:
+			s.Rivals = append(s.Rivals, seconds)
+		}
+	}
+	slices.Sort(s.Rivals)
+}
+
+// pace goes by the last quarter of the job's results, and is 0 until there are enough of them.
+func (s *survey) pace() float64 {
+	j, slots := s.job, 0
+	for _, group := range s.Slots {
+		slots += group.Count
+	}
+	recent := j.Records() / 4
+	if j.Units > 0 || j.Spec.Open || j.Epoch > 0 || recent < 4*slots || recent == 0 {
+		return 0
+	}
+	var reader ledger.Reader
+	first, last := reader.At(j, j.Records()-1-recent), reader.At(j, j.Records()-1)
+	if first.Last().Finished == 0 {
+		return 0
+	}
+	return max(last.Last().Finished.Sub(first.Last().Finished).Std().Seconds(), 0) * float64(j.Unfinished()) / float64(recent)
+}
