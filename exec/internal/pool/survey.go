@@ -90,6 +90,7 @@ func (p *Pool) present(listing []backend.Job) (unwanted []backend.Job) {
 	for _, entry := range listing {
 		if p.find(entry.Name) < 0 {
 			p.jobs = append(p.jobs, &batchJob{name: entry.Name, dir: filepath.Join(p.home.jobs(), filepath.Base(entry.Name)), state: ending})
+			p.survey.stir()
 		}
 		j := p.jobs[p.find(entry.Name)]
 		if entry.Stuck && j.state == queued {
