@@ -1,5 +1,79 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"errors"
 
-func newDownCommand() *cobra.Command { return &cobra.Command{Use: "down", Hidden: true} }
+	"github.com/spf13/cobra"
+
+	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/internal/deploy"
+)
+
+func newDownCommand() *cobra.Command {
+	var hosts hostFlags
+	var dir string
+	var forget bool
+	cmd := &cobra.Command{
+		Use:   "down",
+		Short: "Stop the nodes that up started",
+		Long: `Stop the nodes on the named hosts, or on all that 'sinope up' started from here.
+With the last of them goes the node on this machine, if up started it.
+
+Nothing is deleted: 'sinope up' brings the same grid back, with its jobs.`,
+		Example: `  sinope down
+  sinope down --ssh beta
+  sinope remove gamma && sinope down --ssh gamma --forget`,
+		Args: noHostArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx, stop := interruptible(cmd.Context())
+			defer stop()
+			fleet, chosen, err := hosts.open(cmd, dir)
+			if err != nil {
+				return err
+			}
+			results, err := fleet.Down(ctx, chosen, forget)
+			if err == nil {
+				err = afterDown(ctx, cmd, fleet)
+			}
+			return hosts.conclude(cmd, results, err)
+		},
+	}
+	cmd.Flags().SortFlags = false
+	hosts.add(cmd)
+	cmd.Flags().BoolVar(&forget, "forget", false, "take the hosts off the list, reachable or not")
+	cmd.Flags().StringVar(&dir, "dir", "", "the `DIR` that up was given (SINOPE_DIR)")
+	return cmd
+}
+
+// afterDown stops the node here if no host is left, and otherwise warns if too few are.
+func afterDown(ctx context.Context, cmd *cobra.Command, fleet *deploy.Fleet) error {
+	if !fleet.Known.AnyUp() {
+		r, err := deploy.Local{Dir: fleet.Dir}.Stop(ctx)
+		if err == nil && r.State == deploy.Stopped {
+			cmd.PrintErrln("The node on this machine has stopped too.")
+		}
+		return err
+	}
+	if c, err := client.Local(fleet.Dir); err == nil {
+		defer c.Close()
+		if _, err := c.Grid(ctx); errors.Is(err, client.ErrUnreachable) {
+			cmd.PrintErrln("Too few voters are left, so the grid waits for 'sinope up'. To shrink it for good, use 'sinope remove'.")
+		}
+	}
+	return ctx.Err()
+}
+
+// newDaemonCommand is the end of up and down that runs on each host.
+func newDaemonCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "daemon",
+		Short:   "Start or stop the node of the working directory, for up and down",
+		Example: "  echo '{}' | sinope daemon",
+		Hidden:  true,
+		Args:    argCount(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return deploy.Serve(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout())
+		},
+	}
+}

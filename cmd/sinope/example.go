@@ -1,5 +1,36 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
 
-func newExampleCommand() *cobra.Command { return &cobra.Command{Use: "example", Hidden: true} }
+	"github.com/spf13/cobra"
+
+	"github.com/sinope-grid/sinope/internal/example"
+)
+
+func newExampleCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "example [DIR]",
+		Short: "Write out an image job to try",
+		Long: `Write a job file and twelve generated satellite scenes to DIR, by default
+sinope-example, and print the job file's path. It replaces no file.`,
+		Example: `  sinope example
+  sinope run --nodes 3 sinope-example/ndvi.yaml`,
+		Args: argCount(0, 1),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			dir := cmp.Or(cmd.Flags().Arg(0), "sinope-example")
+			files, err := example.Write(dir)
+			if err != nil {
+				return badInputf("%w; name another directory, as in 'sinope example DIR'", err)
+			}
+			path := filepath.Join(dir, example.JobFile)
+			if _, err := fmt.Fprintln(cmd.OutOrStdout(), path); err != nil {
+				return err
+			}
+			cmd.PrintErrf("The example has %s. Run it with: sinope run --nodes 3 %s\n", counted(files, "file"), printable(shellWord(path)))
+			return nil
+		},
+	}
+}

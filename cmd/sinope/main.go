@@ -39,10 +39,11 @@ func newRootCommand() *cobra.Command {
 	group("Look:", newStatusCommand(), newJobsCommand(), newTasksCommand(), newLogsCommand(), newWhyCommand(), newNodesCommand(), newRoundsCommand())
 	group("Export and show:", newUICommand(), newReportCommand(), newHistoryCommand())
 	group("Act:", newCancelCommand(), newRetryCommand(), newSuspendCommand(), newResumeCommand(), newForgetCommand())
-	group("Keep a grid:", newNodeCommand(), newTokenCommand(), newUpCommand(), newDownCommand(),
+	group("Keep a grid:", newNodeCommand(), newTokenCommand(), newUpCommand(), newDownCommand(), newDaemonCommand(),
 		newDrainCommand(), newUndrainCommand(), newRemoveCommand(), newRecoverCommand(), newPilotCommand())
 	group("Without a grid:", newExampleCommand(), newPlanCommand(), newSimCommand(), newImageCommand(), newVersionCommand())
 	group("Inject faults:", newChaosCommand(), newChaosTaskCommand())
+	addCompletion(root)
 	root.SetFlagErrorFunc(explainFlagError)
 	return root
 }

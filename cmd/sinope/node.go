@@ -7,11 +7,14 @@ import (
 	"io"
 	"log/slog"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/consensus"
+	"github.com/sinope-grid/sinope/internal/deploy"
 	"github.com/sinope-grid/sinope/internal/fault"
 	"github.com/sinope-grid/sinope/internal/ledger"
 	"github.com/sinope-grid/sinope/internal/node"
@@ -22,7 +25,11 @@ import (
 type nodeOptions struct {
 	config         node.Config
 	dir, tokenFile string
-	verbose        bool
+	file           string
+	log            logFlags
+	// daemon is set by up, and claim is then the node's hold on its directory.
+	daemon bool
+	claim  *deploy.Claim
 }
 
 func newNodeCommand() *cobra.Command {
@@ -37,12 +44,21 @@ When told to stop, it hands over its queue and its stored files first, and gives
 running tasks 5 s to finish. A second signal ends it at once.`,
 		Example: `  sinope node
   sinope node --join alpha --token-file token --site lab --label gpu=a100
+  sinope node --config /etc/sinope/node.yaml --metrics 127.0.0.1:9411
   sinope node --dir /tmp/b --listen 127.0.0.1:0 --cpus 2 --roles broker,agent`,
 		Args: argCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
-	c, flags := &o.config, cmd.Flags()
+	o.add(cmd.Flags())
+	cmd.Flags().BoolVar(&o.daemon, "daemon", false, "")
+	cmd.Flags().Lookup("daemon").Hidden = true
+	return cmd
+}
+
+func (o *nodeOptions) add(flags *pflag.FlagSet) {
+	c := &o.config
 	flags.SortFlags = false
+	flags.StringVar(&o.file, "config", "", "read these flags from the YAML in `FILE`")
 	flags.StringVar(&o.dir, "dir", "", "keep the node's state in `DIR` (SINOPE_DIR)")
 	flags.StringVar(&c.Listen, "listen", "", fmt.Sprintf("listen on `HOST:PORT` (default :%d)", wire.DefaultPort))
 	flags.StringVar(&c.Advertise, "advertise", "", "have other nodes dial `HOST:PORT`")
@@ -60,8 +76,8 @@ running tasks 5 s to finish. A second signal ends it at once.`,
 	addSiteFlags(flags, c)
 	addPoolFlags(flags, c)
 	addSchedulingFlags(flags, &c.Scheduling)
-	flags.BoolVar(&o.verbose, "verbose", false, "log what goes well, too")
-	return cmd
+	flags.StringVar(&c.Metrics, "metrics", "", "serve /metrics and /healthz on `HOST:PORT`")
+	o.log.add(flags)
 }
 
 func parseRoles(text string) (roles ledger.Roles, err error) {
@@ -75,13 +91,6 @@ func parseRoles(text string) (roles ledger.Roles, err error) {
 	return roles, nil
 }
 
-func newLogger(w io.Writer, level slog.Level, verbose bool) *slog.Logger {
-	if verbose {
-		level = slog.LevelDebug
-	}
-	return slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{Level: level}))
-}
-
 // startError gives the exit code for a node or an embedded grid that did not start.
 func startError(err error) error {
 	switch {
@@ -93,20 +102,46 @@ func startError(err error) error {
 	return err
 }
 
-func (o *nodeOptions) run(cmd *cobra.Command) (err error) {
+func (o *nodeOptions) run(cmd *cobra.Command) error {
+	if o.file != "" {
+		if err := deploy.ApplyConfig(o.file, cmd.Flags()); err != nil {
+			return badInput(err)
+		}
+	}
+	o.config.Log = o.log.logger(cmd.ErrOrStderr(), slog.LevelWarn)
+	err := o.live(cmd)
+	if err != nil && o.log.asJSON {
+		o.config.Log.Error("the node has stopped", "cause", err)
+		return alreadySaid(exitCode(io.Discard, err))
+	}
+	return err
+}
+
+// live runs the node, again if need be, until it is told to stop or cannot go on.
+func (o *nodeOptions) live(cmd *cobra.Command) (err error) {
 	config := o.config
-	config.Faults = fault.Inherit()
-	config.Dir, config.Version, config.Log = stateDir(o.dir), version(), newLogger(cmd.ErrOrStderr(), slog.LevelWarn, o.verbose)
+	config.Dir, config.Version, config.Faults = stateDir(o.dir), version(), fault.Inherit()
 	if config.Token, err = readToken(o.tokenFile); err != nil {
 		return err
 	}
 	ctx, stop := interruptible(cmd.Context())
 	defer stop()
+	if o.daemon {
+		if o.claim, err = deploy.NewClaim(config.Dir); err != nil {
+			return err
+		}
+		defer o.claim.Close()
+	}
 	for {
 		n, err := node.Start(ctx, config)
-		if err != nil && ctx.Err() != nil {
+		switch {
+		case err != nil && ctx.Err() != nil:
 			return nil
-		} else if err != nil {
+		case o.daemon && config.Listen == "" && errors.Is(err, syscall.EADDRINUSE):
+			config.Log.Warn("the usual port is taken, so the node takes another; --listen chooses one", "port", wire.DefaultPort)
+			config.Listen = ":0"
+			continue
+		case err != nil:
 			return startError(err)
 		}
 		if err = o.serve(ctx, cmd, n); err == nil {
@@ -132,7 +167,13 @@ func (o *nodeOptions) serve(ctx context.Context, cmd *cobra.Command, n *node.Nod
 		}
 		failure <- err
 	}()
-	err := n.Ready(ctx)
+	err := o.claim.Started(n.Addr())
+	if err == nil {
+		err = n.Ready(ctx)
+	}
+	if err == nil {
+		err = o.claim.Ready(n.Addr())
+	}
 	if err == nil {
 		o.announce(cmd, n)
 		<-ctx.Done()
@@ -144,7 +185,15 @@ func (o *nodeOptions) serve(ctx context.Context, cmd *cobra.Command, n *node.Nod
 }
 
 func (o *nodeOptions) announce(cmd *cobra.Command, n *node.Node) {
+	if o.log.asJSON || o.daemon {
+		o.log.logger(cmd.ErrOrStderr(), slog.LevelInfo).Info("the node is ready",
+			"name", n.Name(), "addr", n.Addr(), "founded", n.Founded(), "metrics", n.MetricsAddr())
+		return
+	}
 	text := fmt.Sprintf("Node %s is ready at %s.\n", printable(n.Name()), n.Addr())
+	if addr := n.MetricsAddr(); addr != "" {
+		text += fmt.Sprintf("Its metrics are at http://%s/metrics.\n", addr)
+	}
 	if n.Founded() {
 		text += fmt.Sprintf("It has founded a grid. To add a machine, save what 'sinope token%s' prints\n"+
 			"to a file there, and run: sinope node --join %s --token-file FILE\n", (&gridFlags{dir: o.dir}).hint(), n.Addr())

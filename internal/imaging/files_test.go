@@ -223,3 +223,13 @@ func FuzzDecode(f *testing.F) {
 		}
 	})
 }
+
+// differing counts the samples that are more than tolerance apart.
+func differing(a, b *Raster, tolerance int) (n int) {
+	for i, v := range a.channels[0] {
+		if d := int(v) - int(b.channels[0][i]); max(d, -d) > tolerance {
+			n++
+		}
+	}
+	return n
+}

@@ -43,6 +43,7 @@ type Node struct {
 	inbox     agent.Inbox
 	port      *wire.Port
 	listening string
+	metrics   string // the address that serves them
 	// peers serves the other nodes.
 	peers      *http.ServeMux
 	gossip     *gossip.Gossip

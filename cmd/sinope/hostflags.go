@@ -1,0 +1,100 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/sinope-grid/sinope/internal/deploy"
+)
+
+// hostFlags are what up and down share.
+type hostFlags struct {
+	targets         []string
+	root, sshConfig string
+	asJSON          bool
+}
+
+func (f *hostFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringSliceVar(&f.targets, "ssh", nil, "the `HOSTS` as ssh knows them, with commas between")
+	flags.StringVar(&f.sshConfig, "ssh-config", "", "have ssh read `FILE` in place of ~/.ssh/config")
+	flags.StringVar(&f.root, "remote-dir", "", "nodes keep their state under `DIR` on the hosts")
+	addJSONFlag(cmd, &f.asJSON)
+}
+
+func noHostArguments(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%q is not a flag; write '%s --ssh alpha,beta', with no spaces between the hosts", args[0], cmd.CommandPath())
+	}
+	return nil
+}
+
+// open returns the fleet of a local directory, and the hosts that the flags choose.
+func (f *hostFlags) open(cmd *cobra.Command, dirFlag string) (*deploy.Fleet, []deploy.Host, error) {
+	dir, err := filepath.Abs(stateDir(dirFlag))
+	if err != nil {
+		return nil, nil, err
+	}
+	// An unset shell variable must not come to mean every host.
+	if cmd.Flags().Changed("ssh") && strings.TrimSpace(strings.Join(f.targets, "")) == "" {
+		return nil, nil, badInputf("--ssh names no host; leave it out to mean all that were started from here")
+	}
+	if f.sshConfig != "" {
+		if _, err := os.Stat(f.sshConfig); err != nil {
+			return nil, nil, badInputf("--ssh-config: %w", err)
+		}
+		if f.sshConfig, err = filepath.Abs(f.sshConfig); err != nil {
+			return nil, nil, err
+		}
+	}
+	known, err := deploy.LoadHosts(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	hosts, err := known.Select(f.targets, f.root, f.sshConfig)
+	if err != nil {
+		return nil, nil, badInput(err)
+	}
+	return &deploy.Fleet{Dir: dir, Known: known, Terminal: hasKeyboard(), Tell: func(r deploy.Result) {
+		if r.State == deploy.Failed {
+			cmd.PrintErrf("sinope: %s: %s\n", printable(r.Host), printable(r.Error))
+		} else if !f.asJSON && term.IsTerminal(int(os.Stderr.Fd())) {
+			cmd.PrintErrf("%s: %s\n", printable(r.Host), r.State)
+		}
+	}}, hosts, nil
+}
+
+// hasKeyboard reports whether there is a terminal at which ssh can ask.
+func hasKeyboard() bool {
+	tty, err := os.Open("/dev/tty")
+	return err == nil && tty.Close() == nil
+}
+
+// conclude prints the results, and fails if any host did.
+func (f *hostFlags) conclude(cmd *cobra.Command, results []deploy.Result, err error) error {
+	if errors.Is(err, context.Canceled) {
+		return err
+	}
+	list := listing[deploy.Result]{asJSON: f.asJSON, empty: "No host has been started from here; name some with --ssh.", columns: []column[deploy.Result]{
+		{"HOST", plainColumn, func(r deploy.Result) string { return r.Host }},
+		{"STATE", plainColumn, func(r deploy.Result) string { return string(r.State) }},
+		{"ADDRESS", plainColumn, func(r deploy.Result) string { return r.Addr }},
+		{"DIRECTORY", looseColumn, func(r deploy.Result) string { return r.Dir }},
+	}}
+	if err = cmp.Or(err, list.print(cmd, each(results, nil))); err != nil {
+		return err
+	}
+	if failed := len(slices.DeleteFunc(slices.Clone(results), func(r deploy.Result) bool { return r.State != deploy.Failed })); failed > 0 {
+		return fmt.Errorf("%d of %s failed; mend the cause, and run the same '%s' again", failed, counted(len(results), "host"), cmd.CommandPath())
+	}
+	return nil
+}
