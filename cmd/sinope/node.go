@@ -108,6 +108,9 @@ func (o *nodeOptions) run(cmd *cobra.Command) error {
 			return badInput(err)
 		}
 	}
+	// A setting that is taken out of the file must not live on in the directory.
+	o.config.Afresh = o.file != ""
+	cmd.Flags().Visit(func(flag *pflag.Flag) { o.config.Given = append(o.config.Given, flag.Name) })
 	o.config.Log = o.log.logger(cmd.ErrOrStderr(), slog.LevelWarn)
 	err := o.live(cmd)
 	if err != nil && o.log.asJSON {

@@ -160,10 +160,13 @@ func (d daemon) describe(r Result) (Result, error) {
 	return r, err
 }
 
-// override returns flags less those that others name, and with the others, by name.
+// override puts others in the place of the flags of the same name, and sorts all by
+// name. A switch that is turned off takes along the flags that adjust it.
 func override(flags, others []string) []string {
 	all := slices.DeleteFunc(slices.Clone(flags), func(flag string) bool {
-		return slices.ContainsFunc(others, func(other string) bool { return flagName(other) == flagName(flag) })
+		return slices.ContainsFunc(others, func(other string) bool {
+			return flagName(other) == flagName(flag) || strings.HasSuffix(other, "=false") && strings.HasPrefix(flagName(flag), flagName(other)+"-")
+		})
 	})
 	all = append(all, others...)
 	slices.SortStableFunc(all, func(a, b string) int { return cmp.Compare(flagName(a), flagName(b)) })

@@ -86,6 +86,10 @@ type Config struct {
 	Metrics string
 	// Roles defaults to all.
 	Roles ledger.Roles
+	// Given names the flags that were given, whose zero then replaces what the
+	// node remembers. With Afresh it remembers nothing.
+	Given  []string
+	Afresh bool
 
 	// These count while the node leads.
 	Scheduling       agent.Config

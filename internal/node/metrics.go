@@ -128,7 +128,7 @@ type census struct {
 
 func takeCensus(l *ledger.Ledger) census {
 	c := census{
-		nodes:   map[string]int{"ready": 0, "draining": 0, "lost": 0},
+		nodes:   map[string]int{"ready": 0, "draining": 0, "quarantined": 0, "lost": 0},
 		jobs:    map[string]int{"unfinished": 0, "finished": 0},
 		tasks:   map[string]int{"waiting": 0, "running": 0, "done": 0, "failed": 0, "cancelled": 0},
 		lastJob: l.LastJob,
@@ -141,8 +141,12 @@ func takeCensus(l *ledger.Ledger) census {
 			c.nodes["lost"]++
 		case !n.Staying():
 			c.nodes["draining"]++
+		case n.Quarantined():
+			c.nodes["quarantined"]++
 		default:
 			c.nodes["ready"]++
+		}
+		if n.Working() {
 			c.slots += n.CPUs
 		}
 	}
@@ -173,7 +177,7 @@ func (n *Node) measureGrid(s samples) {
 	s.byState("grid_jobs", "Jobs that the grid keeps.", c.jobs)
 	s.byState("grid_tasks", "Tasks of the jobs that the grid keeps.", c.tasks)
 	s.gauge("grid_late_tasks", "Those tasks that were done after their deadline.", float64(c.late))
-	s.gauge("grid_slots", "Slots of the ready nodes.", float64(c.slots))
+	s.gauge("grid_slots", "Slots of the nodes that take tasks.", float64(c.slots))
 	s.gauge("grid_voters", "Nodes that vote.", float64(len(n.replica.Voters())))
 	s.gauge("grid_live_voters", "Voters that are up, and keep up with the log.", float64(len(n.replica.SoundVoters())))
 	s.gauge("grid_last_round_seconds", "How long the latest round of scheduling took.", c.lastRound.Took.Std().Seconds())
