@@ -20,7 +20,7 @@ func planPage(file string, p *ga.Problem, result ga.Result, r planReport) report
 	if file == "-" {
 		page.Title = "Standard input"
 	}
-	s := report.Section{Wide: []report.Chart{report.Schedule(p, result), report.Convergence(result)}}
+	s := report.Section{Wide: []report.Chart{report.Schedule(p, result)}, Charts: report.Convergence(result)}
 	s.AddFact("Policy", string(r.Policy))
 	s.AddFact("Makespan", planTime(r.Makespan))
 	s.AddFact("Lower bound", planTime(r.LowerBound))

@@ -157,7 +157,7 @@ func newPlanReport(p *ga.Problem, policy job.Policy, result ga.Result, took time
 }
 
 func (r planReport) String() string {
-	var f facts
+	f := facts{room: 80}
 	f.add("problem", counted(r.Tasks, "task")+" on "+counted(r.Machines, "machine"))
 	f.add("policy", string(r.Policy))
 	f.add("makespan", planTime(r.Makespan))

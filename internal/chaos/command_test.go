@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/sinope-grid/sinope/internal/chart/charttest"
 	"github.com/sinope-grid/sinope/internal/testenv"
 )
 
@@ -68,7 +69,8 @@ func TestAViolationIsReportedWithExitCode1(t *testing.T) {
 	slow(t)
 	t.Parallel()
 	keep := t.TempDir()
-	cmd, _ := command(t, "{nodes: 1, cpus: 4, tasks: 4, task-time: 10ms, faults: {do: wrong, nodes: n1}}", "--json", "--seed", "7", "--keep", keep)
+	page := filepath.Join(keep, "page.html")
+	cmd, _ := command(t, "{nodes: 1, cpus: 4, tasks: 4, task-time: 10ms, faults: {do: wrong, nodes: n1}}", "--json", "--seed", "7", "--keep", keep, "--report", page)
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	_ = cmd.Run()
@@ -81,5 +83,12 @@ func TestAViolationIsReportedWithExitCode1(t *testing.T) {
 	}
 	if log, _ := os.ReadFile(filepath.Join(keep, "seed-7", "n1.log")); !bytes.Contains(log, []byte("is ready")) {
 		t.Errorf("the kept log is %q", log)
+	}
+	html, _ := os.ReadFile(page)
+	shown := charttest.Parse(t, html).Text
+	for _, want := range []string{"Seed 7", "Violation of outputs-whole", "wrong n1, for ", "n1 led, for ", "task 4 of "} {
+		if !strings.Contains(shown, want) {
+			t.Errorf("the page lacks %q:\n%s", want, shown)
+		}
 	}
 }

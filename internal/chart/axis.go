@@ -28,8 +28,8 @@ func (u Unit) Format(v float64) string {
 	switch {
 	case !finite(v):
 		return "?"
-	case u == Share:
-		return digits(100*v, 3) + "%"
+	case u == Share && size < 1e6:
+		return digits(math.Round(1e8*v)/1e6, 3) + "%"
 	case v == 0:
 		return "0"
 	case u == Seconds && size < longest:

@@ -41,7 +41,7 @@ func (b Bars) HTML() template.HTML {
 		x.include(max(r.Value, r.High, 0))
 	}
 	if b.Unit == Share {
-		x.include(1)
+		x.high = 1
 	}
 	x.settle()
 
