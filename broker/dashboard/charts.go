@@ -1,0 +1,122 @@
+package dashboard
+
+import (
+	"fmt"
+	"html/template"
+	"io"
+	"net/http"
+	"slices"
+
+	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/internal/chart"
+	"github.com/sinope-grid/sinope/internal/report"
+)
+
+func chartStyle(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "text/css; charset=utf-8")
+	_, _ = io.WriteString(w, chart.CSS) // the browser has gone
+}
+
+// chartPanel draws charts of a job's timeline.
+func (s *server) chartPanel(draw func(client.Timeline) []template.HTML) page {
+	return func(r *http.Request) (view, error) {
+		id, err := pathNumber(r, "job")
+		if err != nil {
+			return view{}, err
+		}
+		timeline, err := s.grid.Timeline(r.Context(), id)
+		if err != nil {
+			return view{}, err
+		}
+		v := view{Pace: paceOf(timeline.Status.State), template: "charts", data: draw(timeline)}
+		if timeline.More {
+			v.Pace = live
+		}
+		return v, nil
+	}
+}
+
+func schedule(t client.Timeline) []template.HTML {
+	link := func(task int) string { return fmt.Sprintf("/jobs/%d/tasks/%d", t.Status.ID, task) }
+	return []template.HTML{report.Gantt(t, link).HTML()}
+}
+
+func analysis(t client.Timeline) []template.HTML {
+	return []template.HTML{report.Utilisation(t).HTML(), report.Completions(t).HTML(), report.Estimates(t).HTML(), report.Spent(t).HTML()}
+}
+
+type roundsView struct {
+	// Job is 0 when the rounds of all jobs are listed.
+	Job     int
+	Filters []filter
+	Rows    []client.Round
+	Pager   pager
+}
+
+func (s *server) roundsPage(r *http.Request) (view, error) {
+	v := roundsView{Job: queryNumber(r, "job")}
+	rounds, err := s.grid.Rounds(r.Context(), v.Job)
+	if err != nil {
+		return view{}, err
+	}
+	slices.Reverse(rounds)
+	v.Filters = filters(r, len(rounds), tally(rounds, roundKind))
+	if kind := r.URL.Query().Get("state"); kind != "" {
+		rounds = slices.DeleteFunc(rounds, func(round client.Round) bool { return roundKind(round) != kind })
+	}
+	v.Rows, v.Pager = stretch(r, rounds)
+	return view{Title: "Rounds", Pace: live, template: "rounds", data: v}, nil
+}
+
+func roundKind(r client.Round) string {
+	if r.Generations > 0 {
+		return "searched"
+	}
+	return "direct"
+}
+
+// gain says how much shorter a round's schedule is than what its search began with.
+func gain(r client.Round) string {
+	if r.Islands == 0 || r.SeedMakespan <= 0 {
+		return ""
+	}
+	return fmt.Sprintf("%.1f%%", 100*(1-float64(r.Makespan)/float64(r.SeedMakespan)))
+}
+
+type roundView struct {
+	client.Round
+	Chart template.HTML
+	Rows  []islandView
+}
+
+type islandView struct {
+	Name        string
+	First, Last client.TracePoint
+	Migrations  int
+}
+
+func (s *server) roundPage(r *http.Request) (view, error) {
+	number, err := pathNumber(r, "round")
+	if err != nil {
+		return view{}, err
+	}
+	round, err := s.grid.Round(r.Context(), number)
+	if err != nil {
+		return view{}, err
+	}
+	v := roundView{Round: round, Chart: report.Islands(round).HTML()}
+	for _, trace := range round.Traces {
+		if len(trace.Points) == 0 {
+			continue
+		}
+		island := islandView{Name: trace.Island, First: trace.Points[0], Last: trace.Points[len(trace.Points)-1]}
+		for _, point := range trace.Points {
+			if point.Migrant {
+				island.Migrations++
+			}
+		}
+		v.Rows = append(v.Rows, island)
+	}
+	// A round never changes, and its traces stay on the screen after the grid has dropped them.
+	return view{Title: fmt.Sprintf("Round %d", number), Pace: once, template: "round", data: v}, nil
+}

@@ -1,0 +1,94 @@
+package dashboard
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"mime"
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sinope-grid/sinope/broker/job"
+)
+
+// filePolicy holds even if a browser takes a file for a page: it then runs
+// nothing, and belongs to no origin.
+const filePolicy = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'; sandbox"
+
+// fileLink returns an address that opens one stored file and nothing else. It
+// is sealed, since an image or a download cannot send the key.
+func (s *server) fileLink(name string, ref job.Ref) string {
+	content := fmt.Sprintf("%s-%d-%d", ref.Blob, ref.Offset, ref.Size)
+	return "/files/" + s.seal(content) + "/" + content + "/" + url.PathEscape(strings.ToValidUTF8(path.Base(name), "_"))
+}
+
+func (s *server) seal(content string) string {
+	mac := hmac.New(sha256.New, []byte(s.key))
+	mac.Write([]byte(content))
+	return hex.EncodeToString(mac.Sum(nil)[:16])
+}
+
+func (s *server) file(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Security-Policy", filePolicy)
+	var (
+		ref  job.Ref
+		hash string
+	)
+	content := r.PathValue("ref")
+	_, err := fmt.Sscanf(strings.ReplaceAll(content, "-", " "), "%s %d %d", &hash, &ref.Offset, &ref.Size)
+	if err != nil || !equalSecrets(r.PathValue("seal"), s.seal(content)) {
+		http.Error(w, "This link has expired. Open the file from its task's page.", http.StatusForbidden)
+		return
+	}
+	ref.Blob, _ = job.ParseHash(hash) // an empty file has none
+	out := &download{w: w, name: r.PathValue("name"), size: ref.Size}
+	switch err := s.grid.Copy(r.Context(), out, ref); {
+	case err == nil:
+		out.begin(nil)
+	case out.begun:
+		panic(http.ErrAbortHandler) // so that the browser does not keep half a file
+	default:
+		http.Error(w, sentence(err.Error()), statusOf(err))
+	}
+}
+
+// download chooses its headers by the file's first bytes, and never by its name.
+type download struct {
+	w     http.ResponseWriter
+	name  string
+	size  int64
+	begun bool
+}
+
+func (d *download) Write(p []byte) (int, error) {
+	d.begin(p)
+	return d.w.Write(p)
+}
+
+func (d *download) begin(start []byte) {
+	if d.begun {
+		return
+	}
+	d.begun = true
+	media, disposition := http.DetectContentType(start), "inline"
+	if !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp", "image/bmp"}, media) {
+		media, disposition = "application/octet-stream", "attachment"
+	}
+	header := d.w.Header()
+	header.Set("Content-Type", media)
+	header.Set("Content-Disposition", mime.FormatMediaType(disposition, map[string]string{"filename": d.name}))
+	header.Set("Content-Length", strconv.FormatInt(d.size, 10))
+}
+
+// maxPicture is the size of the largest picture that a page loads unasked.
+const maxPicture = 16 << 20
+
+func isPicture(file job.File) bool {
+	return !file.Dir && file.Content.Size > 0 && file.Content.Size <= maxPicture &&
+		slices.Contains([]string{".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp"}, strings.ToLower(path.Ext(file.Path)))
+}

@@ -1,0 +1,172 @@
+package dashboard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/broker/job"
+)
+
+const (
+	// galleryPictures bounds the pictures of a page.
+	galleryPictures = 24
+	// trailPages bounds how far "Previous" remembers the way back through a filtered list.
+	trailPages = 100
+)
+
+type jobView struct {
+	client.Status
+	Why     client.Why
+	Outlook *outlook
+
+	Filter   string
+	Filters  []filter
+	Rows     []client.Task
+	Pager    pager
+	Pictures []picture
+}
+
+// picture is an output that a browser can show.
+type picture struct {
+	Task int
+	job.File
+}
+
+func (s *server) jobPage(r *http.Request) (view, error) {
+	id, err := pathNumber(r, "job")
+	if err != nil {
+		return view{}, err
+	}
+	status, err := s.grid.Status(r.Context(), id)
+	if err != nil {
+		return view{}, err
+	}
+	j := jobView{Status: status, Outlook: outlookOf(status, job.TimeOf(time.Now()))}
+	if !status.State.Finished() && status.Tasks.Running == 0 {
+		if j.Why, err = s.why(r.Context(), status.ID, 0); err != nil {
+			return view{}, err
+		}
+	}
+	if !status.Collected {
+		if err := s.listTasks(r, &j); err != nil {
+			return view{}, err
+		}
+	}
+	return view{Title: fmt.Sprintf("Job %d: %s", status.ID, jobTitle(status)), Pace: paceOf(status.State), template: "job", data: j}, nil
+}
+
+// paceOf goes on asking about what has finished, since it may be retried.
+func paceOf(state client.State) pace {
+	if state.Finished() {
+		return settled
+	}
+	return live
+}
+
+// why has nothing to say of a job that has just been forgotten.
+func (s *server) why(ctx context.Context, id, task int) (client.Why, error) {
+	why, err := s.grid.Why(ctx, id, task)
+	if errors.Is(err, client.ErrNotFound) {
+		err = nil
+	}
+	return why, err
+}
+
+func (s *server) listTasks(r *http.Request, j *jobView) error {
+	j.Filter, j.Filters = r.URL.Query().Get("state"), filters(r, j.Tasks.Total, taskShares(j.Tasks))
+	from := max(queryNumber(r, "from"), 1)
+	// One more than is shown tells whether another page follows.
+	for next := from; next != 0 && len(j.Rows) <= pageRows; {
+		tasks, after, err := s.grid.TasksFrom(r.Context(), j.ID, client.State(j.Filter), next, pageRows+1-len(j.Rows))
+		if err != nil {
+			return err
+		}
+		j.Rows, next = append(j.Rows, tasks...), after
+	}
+	next := 0
+	if len(j.Rows) > pageRows {
+		j.Rows, next = j.Rows[:pageRows], j.Rows[pageRows].Task
+	}
+	j.Pager = taskPager(r, from, next)
+	if len(j.Rows) > 0 {
+		j.Pager.Label = fmt.Sprintf("Tasks %s–%s", commas(j.Rows[0].Task), commas(j.Rows[len(j.Rows)-1].Task))
+	}
+	j.Pictures = pictures(j.Rows...)
+	return nil
+}
+
+// taskPager keeps in "back" where the earlier pages began, since tasks are only listed forwards.
+func taskPager(r *http.Request, from, next int) (p pager) {
+	trail := strings.Fields(r.URL.Query().Get("back"))
+	if last := len(trail) - 1; last >= 0 {
+		p.Previous = amended(r, "from", trail[last], "back", strings.Join(trail[:last], " "))
+	} else if from > 1 {
+		p.Previous = amended(r, "from", "")
+	}
+	if next != 0 {
+		trail = append(trail[max(len(trail)-trailPages, 0):], strconv.Itoa(from))
+		p.Next = amended(r, "from", strconv.Itoa(next), "back", strings.Join(trail, " "))
+	}
+	return p
+}
+
+func pictures(tasks ...client.Task) []picture {
+	var found []picture
+	for _, task := range tasks {
+		for _, file := range task.Outputs {
+			if isPicture(file) && len(found) < galleryPictures {
+				found = append(found, picture{task.Task, file})
+			}
+		}
+	}
+	return found
+}
+
+func taskState(t client.Task) string {
+	if t.Suspended && !t.State.Finished() {
+		return "suspended"
+	}
+	return string(t.State)
+}
+
+type causeView struct {
+	client.Cause
+	// Stderr is the end of what its first task printed.
+	Stderr string
+}
+
+type failuresView struct {
+	client.Failures
+	Groups []causeView
+}
+
+func (s *server) failuresPanel(r *http.Request) (view, error) {
+	const stderrBytes, stderrLines = 1000, 4
+	id, err := pathNumber(r, "job")
+	if err != nil {
+		return view{}, err
+	}
+	failures, err := s.grid.Failures(r.Context(), id)
+	if err != nil {
+		return view{}, err
+	}
+	v := failuresView{Failures: failures}
+	for _, cause := range failures.Causes {
+		end := tail{limit: stderrBytes}
+		if len(cause.Tasks) > 0 {
+			ref := cause.Tasks[0].Stderr
+			skip := max(ref.Size-stderrBytes, 0)
+			ref.Offset, ref.Size = ref.Offset+skip, ref.Size-skip
+			_ = s.grid.Copy(r.Context(), &end, ref) // the cause is worth showing without it
+		}
+		lines := strings.Split(strings.TrimSpace(end.text()), "\n")
+		v.Groups = append(v.Groups, causeView{cause, strings.Join(lines[max(len(lines)-stderrLines, 0):], "\n")})
+	}
+	return view{Pace: live, template: "failures", data: v}, nil
+}

@@ -1,0 +1,69 @@
+package dashboard
+
+import (
+	"fmt"
+	"net/http"
+	"strconv"
+)
+
+// pageRows is the length of one stretch of a list.
+const pageRows = 50
+
+// pager leads to the stretches before and after. A link is "" at its end of the list.
+type pager struct{ Label, Previous, Next string }
+
+// stretch returns the part of a list that the request's "page" asks for, or else the last.
+func stretch[T any](r *http.Request, all []T) ([]T, pager) {
+	pages := max((len(all)+pageRows-1)/pageRows, 1)
+	page := min(max(queryNumber(r, "page"), 1), pages)
+	from, to := (page-1)*pageRows, min(page*pageRows, len(all))
+	p := pager{Label: fmt.Sprintf("%s–%s of %s", commas(from+1), commas(to), commas(len(all)))}
+	if page > 1 {
+		p.Previous = amended(r, "page", strconv.Itoa(page-1))
+	}
+	if page < pages {
+		p.Next = amended(r, "page", strconv.Itoa(page+1))
+	}
+	return all[from:to], p
+}
+
+// filter is one choice among the states of a list's items.
+type filter struct {
+	Name, Link string
+	Count      int
+	Chosen     bool
+}
+
+// filters offers "all", and each state that has items or is chosen.
+func filters(r *http.Request, total int, states []share) []filter {
+	chosen := r.URL.Query().Get("state")
+	link := func(state string) string { return amended(r, "state", state, "page", "", "from", "", "back", "") }
+	list := []filter{{"all", link(""), total, chosen == ""}}
+	for _, state := range states {
+		if state.Count > 0 || state.Name == chosen {
+			list = append(list, filter{state.Name, link(state.Name), state.Count, state.Name == chosen})
+		}
+	}
+	return list
+}
+
+// share is how many items are in one state.
+type share struct {
+	Name  string
+	Count int
+}
+
+// tally counts items by state, in the order that the states first appear.
+func tally[T any](items []T, state func(T) string) []share {
+	var shares []share
+	index := map[string]int{}
+	for _, item := range items {
+		name := state(item)
+		if _, known := index[name]; !known {
+			index[name] = len(shares)
+			shares = append(shares, share{Name: name})
+		}
+		shares[index[name]].Count++
+	}
+	return shares
+}

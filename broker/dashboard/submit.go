@@ -1,0 +1,101 @@
+package dashboard
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/broker/job"
+)
+
+// previewTasks is how many commands a check of the form shows.
+const previewTasks = 3
+
+type submitView struct {
+	// Key makes one job of a form, however often it is sent.
+	Key      string
+	Policies []job.Policy
+}
+
+func (s *server) submitPage(*http.Request) (view, error) {
+	if s.grid.ReadOnly() {
+		return missing("A view token can only read", "To submit, start 'sinope ui' with the token that 'sinope token' prints.", "/jobs", "See the jobs"), nil
+	}
+	return view{Title: "Submit a job", Pace: once, template: "submit", data: submitView{rand.Text(), job.Policies()}}, nil
+}
+
+func (s *server) submit(r *http.Request) (outcome, error) {
+	key := r.URL.Query().Get("key")
+	u, err := receive(r, key)
+	if err != nil {
+		return outcome{}, err
+	}
+	defer u.close()
+	prepared, err := u.prepare()
+	if err != nil {
+		return outcome{}, badInputf("%s", u.unlocated(err.Error()))
+	}
+	defer prepared.Close()
+	if u.fields.Has("check") {
+		return preview(prepared)
+	}
+	status, err := s.grid.Submit(r.Context(), prepared, key)
+	if unknown, ok := errors.AsType[*client.UnknownOutcomeError](err); ok {
+		return outcome{}, fmt.Errorf("%w. The job may have been accepted; to submit this form again makes no second one", unknown.Err)
+	} else if err != nil {
+		return outcome{}, err
+	}
+	message := fmt.Sprintf("Job %d is submitted.", status.ID)
+	for _, warning := range prepared.Warnings() {
+		message += " " + sentence(warning)
+	}
+	return outcome{Message: message, Go: fmt.Sprintf("/jobs/%d", status.ID)}, nil
+}
+
+func (u *upload) prepare() (*client.Prepared, error) {
+	spec, err := u.spec(time.Now())
+	if err != nil {
+		return nil, err
+	}
+	if len(spec.Command)+len(spec.Steps) == 0 && spec.Commands == "" {
+		return nil, errors.New("there is no command; type one, or add a job file")
+	}
+	return client.Prepare(spec, strings.NewReader(""))
+}
+
+// unlocated takes out of a message the directory of the upload, which means nothing to the user.
+func (u *upload) unlocated(message string) string {
+	return strings.NewReplacer(u.dir+string(os.PathSeparator), "", u.dir, "the files that you added").Replace(message)
+}
+
+// preview is the form's dry run.
+func preview(prepared *client.Prepared) (outcome, error) {
+	result := outcome{Message: "The job is sound, and has " + counted(prepared.Len(), "task") + ". Nothing was submitted."}
+	spec := prepared.Spec()
+	if spec.Range != "" {
+		result.Message = "The job is sound, and the scheduler will cut its range into tasks. Nothing was submitted."
+	}
+	for _, warning := range prepared.Warnings() {
+		result.Message += " " + sentence(warning)
+	}
+	var commands []string
+	for task, err := range prepared.Tasks() {
+		if err != nil {
+			return outcome{}, badInput{err}
+		}
+		args := task.Args
+		if len(args) > 0 && (spec.Shell || spec.Commands != "") {
+			args = args[len(args)-1:]
+		}
+		if commands = append(commands, shortened(words(args), 2000)); len(commands) == previewTasks {
+			break
+		}
+	}
+	result.Detail = strings.TrimSpace(strings.Join(commands, "\n"))
+	return result, nil
+}

@@ -1,0 +1,138 @@
+package dashboard
+
+import (
+	"fmt"
+	"html/template"
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/sinope-grid/sinope/broker/job"
+)
+
+func (s *server) functions() template.FuncMap {
+	return template.FuncMap{
+		"canAct":     func() bool { return !s.grid.ReadOnly() },
+		"fileLink":   s.fileLink,
+		"nodeLink":   nodeLink,
+		"commas":     commas,
+		"counted":    counted,
+		"clock":      clock,
+		"elapsed":    elapsed,
+		"percent":    percent,
+		"plain":      plain,
+		"sentence":   sentence,
+		"words":      words,
+		"join":       strings.Join,
+		"base":       path.Base,
+		"brief":      func(text string) string { return shortened(text, 200) },
+		"commas64":   func(n int64) string { return commas(int(n)) },
+		"firstFew":   func(tasks []int) []int { return tasks[:min(len(tasks), pageRows)] },
+		"size":       func(bytes int64) job.Size { return job.Size(bytes) },
+		"until":      func(t job.Time) string { return rough(t.Sub(job.TimeOf(time.Now()))) },
+		"jobTitle":   jobTitle,
+		"jobState":   jobState,
+		"taskState":  taskState,
+		"shares":     taskShares,
+		"progress":   progress,
+		"completion": completion,
+		"heat":       heat,
+		"busy":       busy,
+		"gain":       gain,
+	}
+}
+
+func commas(n int) string {
+	if n < 1000 {
+		return strconv.Itoa(n)
+	}
+	return fmt.Sprintf("%s,%03d", commas(n/1000), n%1000)
+}
+
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return commas(n) + " " + noun
+}
+
+func percent(part float64) string { return fmt.Sprintf("%.0f%%", 100*part) }
+
+// clock leaves out the day if it is today.
+func clock(t job.Time) string {
+	switch {
+	case t == 0:
+		return ""
+	case t.Std().Format(time.DateOnly) == time.Now().Format(time.DateOnly):
+		return t.Std().Format(time.TimeOnly)
+	}
+	return t.Std().Format("Jan 2 15:04")
+}
+
+// elapsed counts until now if there is no end yet.
+func elapsed(start, end job.Time) string {
+	switch {
+	case start == 0:
+		return ""
+	case end == 0:
+		return rough(job.TimeOf(time.Now()).Sub(start))
+	}
+	return max(0, end.Sub(start)).String()
+}
+
+// rough writes a time that is still moving, without digits that would only flicker.
+func rough(d job.Duration) string {
+	return job.Duration(max(0, d.Std()).Round(time.Second)).String()
+}
+
+// sentence turns an error's message into one.
+func sentence(text string) string {
+	if text == "" {
+		return ""
+	}
+	first, size := utf8.DecodeRuneInString(text)
+	return plain(string(unicode.ToUpper(first)) + strings.TrimSuffix(text[size:], ".") + ".")
+}
+
+// terminalStyle matches the codes with which programs colour their output and move the cursor.
+var terminalStyle = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`)
+
+// plain makes a user's text show as what it is. Templates escape markup; this
+// spells out what has no glyph, or would turn the text around it backwards.
+func plain(text string) string {
+	var out strings.Builder
+	for _, r := range strings.ReplaceAll(terminalStyle.ReplaceAllString(text, ""), "\r\n", "\n") {
+		switch {
+		case r == '\r':
+			out.WriteByte('\n')
+		case r != '\n' && r != '\t' && unicode.In(r, unicode.Cc, unicode.Bidi_Control):
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		default:
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+// words writes a command or a task's values. One word alone may be a whole script.
+func words(list []string) string {
+	quoted := make([]string, len(list))
+	for i, word := range list {
+		if quoted[i] = word; len(list) > 1 && (word == "" || strings.ContainsAny(word, " \t\n'\"")) {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return plain(strings.TrimSpace(strings.Join(quoted, " ")))
+}
+
+// shortened cuts text to a number of characters.
+func shortened(text string, limit int) string {
+	if runes := []rune(text); len(runes) > limit {
+		return string(runes[:limit-1]) + "…"
+	}
+	return text
+}
