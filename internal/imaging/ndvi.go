@@ -2,6 +2,7 @@ package imaging
 
 import (
 	"fmt"
+	"maps"
 	"math"
 )
 
@@ -28,13 +29,15 @@ type Summary struct {
 
 // NDVI computes (nir - red) / (nir + red) from two results of Band, and paints
 // it. A pixel is valid if both bands have data there and not both are 0. The
-// rest are transparent.
+// rest are transparent. The picture has the coordinates of red.
 func NDVI(red, nir *Raster) (*Raster, Summary, error) {
 	if err := checkPair(red, nir); err != nil {
 		return nil, Summary{}, err
 	}
 	out := newRaster(red.width, red.height, 8, 3)
 	out.alpha = make([]uint16, red.width*red.height)
+	out.geo = maps.Clone(red.geo)
+	delete(out.geo, tagNoData)
 	s := Summary{Width: red.width, Height: red.height, Pixels: red.width * red.height}
 	redHoles, nirHoles, colours := red.holes(red.channels[0]), nir.holes(nir.channels[0]), ramp()
 	sum, least, greatest, vegetation := 0.0, 1.0, -1.0, 0

@@ -1,0 +1,85 @@
+package gridtest
+
+import (
+	"encoding/json"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/sinope-grid/sinope/internal/testenv"
+)
+
+func filesUnder(t *testing.T, dir string) map[string]string {
+	files, root := map[string]string{}, os.DirFS(dir)
+	err := fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		content, err := fs.ReadFile(root, name)
+		files[name] = string(content)
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return files
+}
+
+func TestMedioGRIDPipelineGivesTheSameBytesOnThreeNodesAsOnOne(t *testing.T) {
+	testenv.Slow(t)
+	images, gdalinfo := testenv.Data(t, "images/landsat5"), testenv.Program(t, "gdalinfo")
+	t.Parallel()
+	pipeline := filepath.Join(testenv.Root(t), "testdata", "mediogrid", "pipeline.yaml")
+	alone, spread := t.TempDir(), t.TempDir()
+	g := newGrid(t, 3)
+	g.do("submit", "--wait", pipeline, "--param", "images="+images, "--to", spread)
+	report := g.do("run", "-k", pipeline, "--param", "images="+images, "--to", alone)
+
+	want := filesUnder(t, alone)
+	if got := filesUnder(t, spread); len(want) != 12*3+2*2 || !maps.Equal(got, want) {
+		t.Errorf("three nodes gave %d files and one gave %d, which should be 40 and the same", len(got), len(want))
+	}
+	if !strings.Contains(report, "north: 6 scenes, mean NDVI 0.") || !strings.Contains(report, "south: 6 scenes, mean NDVI 0.") {
+		t.Errorf("the report is %q", report)
+	}
+	// The product's upper left corner is at 49°55'29" W, 3°42'38" S, and it is 287 pixels of 30 m wide.
+	var mosaic struct {
+		Size         [2]int
+		GeoTransform [6]float64
+	}
+	text, err := exec.Command(gdalinfo, "-json", filepath.Join(alone, "mosaics", "north.tif")).Output()
+	if err == nil {
+		err = json.Unmarshal(text, &mosaic)
+	}
+	west, north := mosaic.GeoTransform[0], mosaic.GeoTransform[3]
+	if err != nil || west < -49.926 || west > -49.924 || north < -3.712 || north > -3.709 || mosaic.Size[0] < 286 || mosaic.Size[0] > 291 {
+		t.Errorf("the northern mosaic is %+v (%v)", mosaic, err)
+	}
+}
+
+func TestMedioGRIDPipelineStopsAtADamagedBand(t *testing.T) {
+	testenv.Slow(t)
+	testenv.Program(t, "gdalinfo")
+	images := filesUnder(t, testenv.Data(t, "images/landsat5"))
+	t.Parallel()
+	g, damaged := newGrid(t, 1), t.TempDir()
+	for name, content := range images {
+		if strings.HasSuffix(name, "_B4.TIF") {
+			content = content[:len(content)/2]
+		}
+		if err := os.WriteFile(filepath.Join(damaged, name), []byte(content), 0o666); err != nil {
+			t.Fatal(err)
+		}
+	}
+	pipeline := filepath.Join(testenv.Root(t), "testdata", "mediogrid", "pipeline.yaml")
+	g.expect(1, g.try("submit", "--wait", pipeline, "--param", "images="+damaged, "--to", t.TempDir()))
+	for task, want := range map[string]string{"1.1": "step check: exit status 1", "2.1": "job 1, which failed", "3.1": "job 2, which failed"} {
+		if got := g.do("status", task, "--json"); !strings.Contains(got, want) {
+			t.Errorf("task %s should say %q: %s", task, want, got)
+		}
+	}
+}
