@@ -21,7 +21,7 @@ func TestEveryHelpShowsAnExampleOfRealFlags(t *testing.T) {
 		if err := root.Execute(); err != nil {
 			t.Fatal(err)
 		}
-		if _, examples, _ := strings.Cut(help.String(), "\nExamples:\n"); !strings.Contains(examples, cmd.CommandPath()+" ") && !strings.Contains(examples, cmd.CommandPath()+"\n") {
+		if _, examples, _ := strings.Cut(help.String(), "\nExamples:\n"); !strings.Contains(strings.Split(examples, "\n\n")[0], cmd.CommandPath()) {
 			t.Errorf("%s --help shows no example of it", cmd.CommandPath())
 		}
 		checkExampleFlags(t, root, cmd.Example)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -39,6 +40,9 @@ func TestUpAgain(t *testing.T) {
 // overSSH runs a script beside an sshd on loopback. Its hosts, in $SSH_CONFIG,
 // all lead there, and share the home directory $REMOTE.
 func overSSH(t *testing.T, script string) {
+	if runtime.GOOS != "linux" {
+		t.Skip("the hosts are Linux, but for one that plays a Mac")
+	}
 	dir := t.TempDir()
 	startSSHD(t, dir)
 	testscript.Run(t, testscript.Params{
@@ -92,7 +96,7 @@ func startSSHD(t *testing.T, dir string) {
 	for name, text := range map[string]string{
 		"home/commands": "",
 		"login":         loginScript,
-		"mac/uname":     "#!/bin/sh\necho Darwin i686\n",
+		"mac/uname":     "#!/bin/sh\necho Darwin arm64\n",
 		"known_hosts":   "lab " + string(hostKey),
 		"sshd_config": "HostKey DIR/host\nAuthorizedKeysFile DIR/user.pub\nStrictModes no\nUsePAM no\nPasswordAuthentication no\n" +
 			"KbdInteractiveAuthentication no\nAcceptEnv TEST_HOST\nSetEnv HOME=DIR/home GORACE=atexit_sleep_ms=0\nForceCommand DIR/login\n",

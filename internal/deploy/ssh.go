@@ -110,7 +110,7 @@ func (s *session) send(input io.Reader) (string, error) {
 		}
 		if chatter = cmp.Or(strings.TrimSpace(line), chatter); err != nil {
 			ending := cmp.Or(s.close(), errors.New("no answer"))
-			return "", errors.New(cmp.Or(lastWords(s.stderr.String()), chatter, "ssh ended: "+ending.Error()))
+			return "", errors.New(cmp.Or(lastWords(s.stderr.String()+"\n"+chatter), "ssh ended: "+ending.Error()))
 		}
 	}
 }
