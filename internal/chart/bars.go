@@ -12,7 +12,9 @@ type Bars struct {
 	// Note stands under the chart, and in its place if there are no rows.
 	Note string
 	Unit Unit
-	Rows []Row
+	// Whole is the amount that fills the width. Without it the largest does, or a share of 1.
+	Whole float64
+	Rows  []Row
 }
 
 // Row is one amount.
@@ -42,6 +44,9 @@ func (b Bars) HTML() template.HTML {
 	}
 	if b.Unit == Share {
 		x.high = 1
+	}
+	if b.Whole > 0 && finite(b.Whole) {
+		x.high = b.Whole
 	}
 	x.settle()
 

@@ -47,7 +47,7 @@ func TestOnlyLinksWithinTheSiteAreKept(t *testing.T) {
 func anyCharts(name string, count int, number func() float64) []template.HTML {
 	axis := func() Axis { return Axis{Name: name, Unit: Unit(count % 4), Zero: number() > 0} }
 	g := Gantt{Title: name, Note: name, X: axis(), From: number(), To: number(), Legend: []Key{{name, Tone(name)}}}
-	l, b := Lines{Title: name, Note: name, X: axis(), Y: axis(), Marked: name}, Bars{Title: name, Note: name, Unit: axis().Unit}
+	l, b := Lines{Title: name, Note: name, X: axis(), Y: axis(), Marked: name}, Bars{Title: name, Note: name, Unit: axis().Unit, Whole: number()}
 	for i := range count {
 		lane, s := Lane{Name: name}, Series{Name: name, Style: Style(i % 5)}
 		band := Band{From: number(), Step: number(), Tone: Tone(name)}

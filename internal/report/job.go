@@ -178,7 +178,6 @@ func Estimates(t client.Timeline) chart.Lines {
 // Spent charts where the time of a mean task went.
 func Spent(t client.Timeline) chart.Bars {
 	b, s := chart.Bars{Title: "Where the time went", Note: "No task is done.", Unit: chart.Seconds}, t.Spent
-	total := 0.0
 	for _, part := range []struct {
 		name string
 		time job.Duration
@@ -194,14 +193,15 @@ func Spent(t client.Timeline) chart.Bars {
 		{"Storing the result", s.Delivery, chart.Running},
 	} {
 		if part.time > 0 {
-			b.Rows, total = append(b.Rows, chart.Row{Name: part.name, Value: seconds(part.time), Tone: part.tone}), total+seconds(part.time)
+			b.Rows = append(b.Rows, chart.Row{Name: part.name, Value: seconds(part.time), Tone: part.tone})
+			b.Whole += seconds(part.time)
 		}
 	}
 	for i := range b.Rows {
-		b.Rows[i].Remark = fmt.Sprintf("%.0f%%", 100*b.Rows[i].Value/total)
+		b.Rows[i].Remark = fmt.Sprintf("%.1f%%", 100*b.Rows[i].Value/b.Whole)
 	}
-	if total > 0 {
-		b.Note = fmt.Sprintf("Means over the done tasks, which took %s from the job's submission to a stored result.", chart.Seconds.Format(total))
+	if b.Whole > 0 {
+		b.Note = fmt.Sprintf("Means over the done tasks, which took %s from the job's submission to a stored result.", chart.Seconds.Format(b.Whole))
 	}
 	return b
 }

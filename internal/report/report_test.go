@@ -53,7 +53,7 @@ func TestAJobsPageHasItsFigures(t *testing.T) {
 	m, _ := parse(t, Job(twoNodes(charttest.Hostile)))
 	for _, want := range []string{
 		`Job 7: "'></title></svg><script src=x>`, "Utilisation\n75%", "Took\n4s", "deadline 5s", "task 3, failed: 1s from 0",
-		"lab (1)", "2.00 times as long", "Running\n3s · 75%", "beta\nlab\n2\n4s\n50%\n1",
+		"lab (1)", "2.00 times as long", "Running\n3s · 75.0%", "beta\nlab\n2\n4s\n50%\n1",
 	} {
 		if !strings.Contains(m.Text, want) {
 			t.Errorf("the page lacks %q:\n%s", want, m.Text)

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sinope-grid/sinope/broker/client"
@@ -85,10 +86,7 @@ func (d *Digest) Timeline(p *Present) client.Timeline {
 	for id := range all.series {
 		nodes = append(nodes, cmp.Or(p.nodes[id], node{id: id, name: id, slots: 1}))
 	}
-	// Shorter names come first, so that n2 is before n10.
-	slices.SortFunc(nodes, func(a, b node) int {
-		return cmp.Or(cmp.Compare(a.site, b.site), cmp.Compare(len(a.name), len(b.name)), cmp.Compare(a.name, b.name))
-	})
+	slices.SortFunc(nodes, bySiteAndName)
 	laneOf := map[string]int{}
 	for i, group := range groups(nodes) {
 		t.Lanes = append(t.Lanes, lane(group, &all, used))
@@ -103,6 +101,12 @@ func (d *Digest) Timeline(p *Present) client.Timeline {
 	}
 	t.Sites = sites(nodes, &all, used)
 	return t
+}
+
+// bySiteAndName puts n2 before n10.
+func bySiteAndName(a, b node) int {
+	stem := func(n node) string { return strings.TrimRight(n.name, "0123456789") }
+	return cmp.Or(cmp.Compare(a.site, b.site), cmp.Compare(stem(a), stem(b)), len(a.name)-len(b.name), cmp.Compare(a.name, b.name))
 }
 
 // groups divides nodes into lanes, within their sites unless those are too many.
