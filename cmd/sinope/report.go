@@ -50,7 +50,7 @@ real time, and where the time went. An unfinished job is shown as it stands.`,
 		}
 		return file.write(cmd, func() report.Page {
 			page := report.Job(timeline)
-			page.Detail = shellLine(timeline.Status.Command)
+			page.Detail = oneLine(timeline.Status.Command)
 			page.Footer = fmt.Sprintf("Submitted by %s at %s.", timeline.Status.User, report.Stamp(timeline.Status.Submitted.Std()))
 			return page
 		})

@@ -13,7 +13,7 @@ import (
 // each, what the nodes ran meanwhile, and how the work went on.
 func (report Report) Charts() (faults, attempts chart.Gantt, progress chart.Lines) {
 	r := report.record
-	axis := chart.Axis{Name: "time since the main job was acknowledged", Unit: chart.Seconds, Zero: true}
+	axis := chart.Axis{Name: "time since the job began", Unit: chart.Seconds, Zero: true}
 	faults = chart.Gantt{Title: "Faults and recovery", X: axis, To: r.second(r.End), Lanes: r.faultLanes(report.Faults)}
 	faults.Legend = []chart.Key{
 		{Name: "fault", Tone: chart.Failed}, {Name: "recovery", Tone: chart.Warning},

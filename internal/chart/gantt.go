@@ -86,7 +86,7 @@ func (g Gantt) HTML() template.HTML {
 	}
 
 	var c canvas
-	c.begin("gantt", g.Title)
+	c.begin("gantt"+gutter(lanes), g.Title)
 	for _, k := range g.Legend {
 		if k.Tone == Planned {
 			c.key(k, "line")
@@ -105,6 +105,14 @@ func (g Gantt) HTML() template.HTML {
 	}
 	c.marks(g.Marks, &x, bottom)
 	return c.end(g.Note, note)
+}
+
+// gutter returns a class that gives the plot the room which short names leave on a phone.
+func gutter(lanes []Lane) string {
+	if slices.ContainsFunc(lanes, func(l Lane) bool { return len(l.Name) > laneLength/2 }) {
+		return ""
+	}
+	return " chart-short-names"
 }
 
 func (g Gantt) scale() scale {
