@@ -61,10 +61,10 @@ type grid struct {
 }
 
 type node struct {
-	grid      *grid
-	name, dir string
-	flags     []string
-	cmd       *exec.Cmd
+	grid       *grid
+	name, dir  string
+	flags, env []string
+	cmd        *exec.Cmd
 }
 
 // newGrid starts nodes n1, n2 and so on with one slot each, unless flags say otherwise.
@@ -123,6 +123,7 @@ func (n *node) start(hint *node) {
 		n.cmd.Args = append(n.cmd.Args, "--join", hint.addr())
 		n.cmd.Env = environ("SINOPE_TOKEN=" + n.grid.token)
 	}
+	n.cmd.Env = append(n.cmd.Env, n.env...)
 	log, err := os.OpenFile(n.dir+".log", os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		t.Fatal(err)
