@@ -35,7 +35,7 @@ func newCluster(t *testing.T, backend string, wrappers map[string]string, flags 
 	for name, text := range wrappers {
 		c.write("bin/"+name, "#!/bin/sh\n"+text)
 	}
-	c.pool = c.prepare(append([]string{"--roles", "executor", "--backend", backend, "--cpus", "2", "--pool-idle", "1s"}, flags...)...)
+	c.pool = c.prepare(append([]string{"--roles", "broker,executor", "--backend", backend, "--cpus", "2", "--pool-idle", "1s"}, flags...)...)
 	c.pool.env = []string{"PATH=" + c.ownBin + ":" + c.bin + ":" + os.Getenv("PATH"), "REAL=" + c.bin, "NOTES=" + c.home}
 	c.pool.start(c.via)
 	t.Cleanup(func() {

@@ -3,6 +3,7 @@ package pool
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sinope-grid/sinope/broker/job"
@@ -41,7 +42,7 @@ type Config struct {
 }
 
 // Or fills in what c leaves out from an earlier Config. The back end "none"
-// forgets all of that.
+// forgets all of that, and one empty option the options.
 func (c Config) Or(last Config) Config {
 	if c.Backend == "none" {
 		return Config{}
@@ -52,6 +53,8 @@ func (c Config) Or(last Config) Config {
 	c.Time, c.Idle, c.Orphan = cmp.Or(c.Time, last.Time), cmp.Or(c.Idle, last.Idle), cmp.Or(c.Orphan, last.Orphan)
 	if c.Options == nil {
 		c.Options = last.Options
+	} else if slices.Equal(c.Options, []string{""}) {
+		c.Options = nil
 	}
 	return c
 }
