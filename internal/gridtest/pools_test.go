@@ -128,6 +128,7 @@ func TestAPoolSurvivesTheLossOfBatchJobsAndOfItsNode(t *testing.T) {
 		testenv.Eventually(c.t, "the cancelled job has gone", func() bool { return len(c.batchJobs()) == 2 })
 		before := c.batchJobs()
 		c.pool.kill()
+		c.pool.flags = []string{"--cpus", "2"} // it remembers the rest
 		c.pool.start(c.via)
 		pids := started(5)
 		if after := c.batchJobs(); !slices.Equal(before, after) {
