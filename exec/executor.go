@@ -1,5 +1,6 @@
 // Package exec runs one node's queue. It stages each task's inputs, supervises
-// its processes, stores what it leaves on two nodes, and reports the outcome.
+// its processes, here or in a pool, stores what it leaves on two nodes, and
+// reports the outcome.
 // It decides neither placement nor retries.
 package exec
 

@@ -148,7 +148,7 @@ func TestYieldingKeepsTasksThatWouldLoseByMoving(t *testing.T) {
 		"after an hour's work": {func(r *rig, ids []ledger.AttemptID) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
-			r.attempts[ids[0]].pause.Before = job.Duration(-time.Hour)
+			r.attempts[ids[0]].pause.Before = job.Duration(-time.Hour) // which is taken off its run time
 		}, 59 * time.Minute},
 	} {
 		r := newRig(t, Config{})

@@ -128,7 +128,7 @@ func TestTasksAreNiceAndHaveTheirOwnGPUs(t *testing.T) {
 
 func TestATaskMovesOffAMachineThatItsOwnerKeepsBusy(t *testing.T) {
 	testenv.Slow(t)
-	// Other tests may keep this machine busy too, and the node would then take no task.
+	// So high a load takes seconds to show, so the task starts even if other tests keep the machine busy.
 	g := newGrid(t, 1, "--yield-load", strconv.FormatFloat(0.8*float64(runtime.NumCPU()), 'f', 1, 64), "--yield-move", "2s")
 	command, _ := g.tree("task")
 	g.do("submit", "--retries", "0", "--shell", "--", "[ $SINOPE_NODE = n2 ] || { "+command+"; }")
