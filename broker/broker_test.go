@@ -19,32 +19,59 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func TestRequestsThatAreWrongGetTheirCause(t *testing.T) {
-	grid, err := node.StartGrid(t.Context(), "", 2, node.Config{})
+// site reaches a grid of two nodes as any HTTP client would, through the one that does not lead.
+type site struct {
+	*node.Grid
+	t   *testing.T
+	web *http.Client
+	dir string
+}
+
+func newSite(t *testing.T) site {
+	dir := t.TempDir()
+	grid, err := node.StartGrid(t.Context(), dir, 2, node.Config{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer grid.Close()
+	t.Cleanup(func() { grid.Close() })
 	token, err := trust.ParseToken(grid.Token())
 	if err != nil {
 		t.Fatal(err)
 	}
 	web := &http.Client{Transport: &http.Transport{TLSClientConfig: token.ClientTLS()}}
-	defer web.CloseIdleConnections()
+	t.Cleanup(web.CloseIdleConnections)
+	return site{grid, t, web, dir}
+}
+
+type answer struct {
+	status int
+	header http.Header
+	body   []byte
+}
+
+// send makes a request such as "GET /v1/jobs".
+func (s site) send(request, body, authorization string) answer {
+	s.t.Helper()
+	method, path, _ := strings.Cut(request, " ")
+	req, _ := http.NewRequest(method, "https://"+s.Addrs()[1]+path, strings.NewReader(body))
+	req.Header.Set("Authorization", authorization)
+	resp, err := s.web.Do(req)
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	data, _ := io.ReadAll(resp.Body)
+	return answer{resp.StatusCode, resp.Header, data}
+}
+
+func TestRequestsThatAreWrongGetTheirCause(t *testing.T) {
+	grid := newSite(t)
 	send := func(request, body, token string) (int, string) {
-		method, path, _ := strings.Cut(request, " ")
-		req, _ := http.NewRequest(method, "https://"+grid.Addrs()[1]+path, strings.NewReader(body))
-		req.Header.Set("Authorization", token)
-		resp, err := web.Do(req)
-		if err != nil {
-			t.Fatal(err)
+		got := grid.send(request, body, token)
+		if failure := new(api.Error); got.status != http.StatusOK && json.Unmarshal(got.body, failure) == nil {
+			return got.status, failure.Message
 		}
-		defer resp.Body.Close()
-		data, _ := io.ReadAll(resp.Body)
-		if failure := new(api.Error); resp.StatusCode != http.StatusOK && json.Unmarshal(data, failure) == nil {
-			return resp.StatusCode, failure.Message
-		}
-		return resp.StatusCode, string(data)
+		return got.status, string(got.body)
 	}
 	for _, header := range []string{"", "Bearer ", "Bearer " + grid.Token() + "x"} {
 		if status, text := send("GET /v1/jobs", "", header); status != http.StatusUnauthorized {
@@ -74,6 +101,11 @@ func TestRequestsThatAreWrongGetTheirCause(t *testing.T) {
 		{"GET /v1/jobs/2", "", 404, "no job 2"},
 		{"GET /v1/jobs/x", "", 400, "not a job"},
 		{"GET /v1/jobs/1/tasks/2", "", 404, "no task 2"},
+		{"GET /v1/jobs/1/tasks/2/why", "", 404, "no task 2"},
+		{"POST /v1/jobs/1/suspend", `{"task":2}`, 404, "no task 2"},
+		{"GET /v1/rounds/x", "", 400, "not a round"},
+		{"GET /v1/rounds/99", "", 404, "recent"},
+		{"POST /v1/jobs/1/resume", `{"task":"1"}`, 400, "task cannot be a JSON string"},
 		{"GET /v1/jobs/1/tasks?state=odd", "", 400, "waiting"},
 		{"GET /v1/jobs/1/results?from=-1", "", 400, "whole number"},
 		{"GET /v1/blobs/" + unknown, "", 404, "no copy"},

@@ -75,12 +75,12 @@ func (f *forecaster) addForecast(s *client.Status, j *ledger.Job) (warnings []st
 	switch deadline := j.Spec.Deadline; {
 	case deadline == 0 || j.Unfinished() == 0 && j.Uncut() == 0:
 	case deadline < f.now:
-		warnings = []string{fmt.Sprintf("the deadline passed %v ago", f.now.Sub(deadline))}
+		warnings = []string{fmt.Sprintf("the deadline passed %v ago", roughly(f.now.Sub(deadline)))}
 	case s.ETA > deadline:
 		var remedy string
 		s.SlotsShort, remedy = remedyFor(w, deadline.Sub(f.now).Std().Seconds(), max(j.Spec.CPUs, 1))
 		warnings = []string{fmt.Sprintf("the deadline looks out of reach: it is in %v, and the job needs about %v; %s",
-			deadline.Sub(f.now), s.ETA.Sub(f.now), remedy)}
+			roughly(deadline.Sub(f.now)), roughly(s.ETA.Sub(f.now)), remedy)}
 	}
 	if late := f.lateRows(j); late > 0 && known {
 		warnings = append(warnings, fmt.Sprintf("the deadlines of at least %s look out of reach", counted(late, "task")))

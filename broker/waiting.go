@@ -247,7 +247,7 @@ func (q *inquiry) explainChoice(a *ledger.Attempt, here *ledger.Node) {
 	known := model.Runs > 0 || a.Estimate > 0
 	wait := max(a.PlannedStart.Sub(q.now), 0)
 	if known && wait > 0 {
-		q.add("planned", "round %d planned its start for %v from now", a.Round, wait)
+		q.add("planned", "round %d planned its start for %v from now", a.Round, roughly(wait))
 	}
 	var idle *ledger.Node
 	for _, n := range q.l.Nodes() {
@@ -261,7 +261,8 @@ func (q *inquiry) explainChoice(a *ledger.Attempt, here *ledger.Node) {
 		return
 	}
 	if there, end := model.Time(a.Needs, idle).Mean, wait+model.Time(a.Needs, here).Mean; there > end {
-		q.add("earlier_finish", "%s has room now, but would need %v for it; on %s it should finish in %v, the wait included", idle.Name, there, here.Name, end)
+		q.add("earlier_finish", "%s has room now, but would need %v for it; on %s it should finish in %v, the wait included",
+			idle.Name, roughly(there), here.Name, roughly(end))
 	} else {
 		q.add("idle_node", "%s has room now; the task moves there if the gain is judged to outweigh the cost", idle.Name)
 	}

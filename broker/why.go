@@ -161,7 +161,7 @@ func (q *inquiry) explainRun() (state string) {
 
 func (q *inquiry) expectation(a *ledger.Attempt, n *ledger.Node) string {
 	if likely, known := expect(q.l, q.j, a.Needs, n); known {
-		return fmt.Sprintf(", and is expected to take %v (%v to %v)", likely.Mean, likely.Low, likely.High)
+		return fmt.Sprintf(", and is expected to take %v (%v to %v)", roughly(likely.Mean), roughly(likely.Low), roughly(likely.High))
 	}
 	return ", and no run like it has finished yet"
 }
@@ -239,8 +239,10 @@ func (q *inquiry) explainJob() {
 	if j.Growing() {
 		q.add("open", `the job is open for more tasks, and does not finish before "sinope close %d"`, j.ID)
 	}
-	if j.Cancelled > 0 {
-		q.add("cancelled", "the job lost %s to a cancel: %s", counted(j.Cancelled, "task"), strings.Replace(j.CancelReason, cancelReason, "a user asked for it", 1))
+	if j.Cancelled > 0 && j.CancelReason == cancelReason {
+		q.add("cancelled", "a user cancelled %s", counted(j.Cancelled, "task"))
+	} else if j.Cancelled > 0 {
+		q.add("cancelled", "%s, which cancelled %s", j.CancelReason, counted(j.Cancelled, "task"))
 	}
 	if j.Late > 0 {
 		q.add("deadline", "%s finished after the deadline", counted(j.Late, "task"))

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/broker/job"
 )
 
 // namesShown bounds the names in one sentence.
@@ -33,4 +35,12 @@ func listed(names []string) string {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:namesShown], ", "), len(names)-namesShown)
 	}
 	return strings.Join(names[:last], ", ") + " and " + names[last]
+}
+
+// roughly leaves out of a forecast the digits that nobody should believe.
+func roughly(d job.Duration) job.Duration {
+	if d.Std() < 2*time.Second {
+		return job.Duration(max(d.Std().Round(100*time.Millisecond), min(d.Std(), 100*time.Millisecond)))
+	}
+	return job.Duration(d.Std().Round(time.Second))
 }

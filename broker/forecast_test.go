@@ -1,0 +1,95 @@
+package broker
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/ledger"
+)
+
+func (s *scene) forecast(j *ledger.Job) client.Status {
+	status := summarise(s.l, j)
+	f := forecaster{Broker: &Broker{}, l: s.l, now: s.now}
+	status.Warnings = f.addForecast(&status, j)
+	return status
+}
+
+func TestETA(t *testing.T) {
+	ten := job.Spec{Estimate: 10 * second}
+	for name, c := range map[string]struct {
+		seconds float64 // 0 for none
+		build   func(*scene) *ledger.Job
+	}{
+		"nothing to go by": {0, func(s *scene) *ledger.Job { return s.submit(10, job.Spec{}) }},
+		"estimates":        {50, func(s *scene) *ledger.Job { return s.submit(10, ten) }},
+		"memory binds":     {100, func(s *scene) *ledger.Job { return s.submit(10, job.Spec{Estimate: 10 * second, Mem: 5 * gigabyte}) }},
+		"learned": {50, func(s *scene) *ledger.Job {
+			j := s.submit(106, job.Spec{})
+			for task := range 6 {
+				s.run(j, task+1, "alpha", ledger.Outcome{})
+			}
+			return j
+		}},
+		"partly run": {6, func(s *scene) *ledger.Job {
+			j := s.submit(1, ten)
+			s.start(j, 1, "alpha")
+			s.pass(4 * second)
+			return j
+		}},
+		"after a job": {60, func(s *scene) *ledger.Job {
+			s.submit(10, ten)
+			return s.submit(1, job.Spec{Estimate: 10 * second, After: []int{1}})
+		}},
+		"beside a job": {100, func(s *scene) *ledger.Job {
+			s.submit(1000, ten)
+			return s.submit(10, ten)
+		}},
+		"after an open job": {0, func(s *scene) *ledger.Job {
+			s.submit(1, job.Spec{Estimate: second, Open: true})
+			return s.submit(1, job.Spec{Estimate: second, After: []int{1}})
+		}},
+		"open and empty": {0, func(s *scene) *ledger.Job { return s.submit(0, job.Spec{Estimate: second, Open: true}) }},
+		"suspended": {0, func(s *scene) *ledger.Job {
+			j := s.submit(10, ten)
+			s.apply(ledger.Command{Suspend: &ledger.Suspend{Job: j.ID}})
+			return j
+		}},
+		"a range": {50, func(s *scene) *ledger.Job {
+			return s.l.Job(s.apply(ledger.Command{Submit: &ledger.Submit{Key: "r", First: 1, Units: 1e9, Spec: job.Spec{Estimate: 100 * second}}}).Job)
+		}},
+	} {
+		s := newScene(t)
+		got := s.forecast(c.build(s))
+		if c.seconds == 0 && got.ETA == 0 {
+			continue
+		}
+		if left := got.ETA.Sub(s.now).Std().Seconds(); left < 0.99*c.seconds || left > 1.01*c.seconds || got.ETAEarliest >= got.ETA || got.ETALatest <= got.ETA {
+			t.Errorf("%s: %v (%v to %v), want %v s", name, left, got.ETAEarliest, got.ETALatest, c.seconds)
+		}
+	}
+}
+
+func TestADeadlineOutOfReachGetsItsRemedy(t *testing.T) {
+	for _, c := range []struct {
+		within job.Duration
+		spec   job.Spec
+		slots  int
+		says   string
+	}{
+		{101 * second, job.Spec{}, 0, ""},
+		{41 * second, job.Spec{}, 3, "it is in 41s, and the job needs about 1m40s; 3 more slots would meet it"},
+		{41 * second, job.Spec{CPUs: 2}, 8, "8 more slots"},
+		{101 * second, job.Spec{MaxRunning: 1}, 0, "without --max-running 1"},
+		{9 * second, job.Spec{}, 0, "no number of slots"},
+		{-5 * second, job.Spec{}, 0, "passed 5s ago"},
+	} {
+		s := newScene(t)
+		c.spec.Estimate, c.spec.Deadline = 10*second, s.now.Add(c.within)
+		got := s.forecast(s.submit(20, c.spec))
+		if got.DeadlineAtRisk != (c.says != "") || got.SlotsShort != c.slots || !strings.Contains(strings.Join(got.Warnings, ""), c.says) {
+			t.Errorf("within %v: %d slots short, %q", c.within, got.SlotsShort, got.Warnings)
+		}
+	}
+}

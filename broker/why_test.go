@@ -1,0 +1,150 @@
+package broker
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/rows"
+)
+
+// waits holds scenes, and what must then be said of the first task of the latest job.
+var waits = []struct {
+	code, text string
+	build      func(*scene)
+}{
+	{"memory", "it needs 16GiB, and the largest node has 8GiB", func(s *scene) { s.submit(1, job.Spec{Mem: 16 * gigabyte}) }},
+	{"cpus", "it needs 4 CPUs, and the largest node with node=alpha has 2", func(s *scene) {
+		s.join(ledger.Profile{Name: "beta", CPUs: 8, Speed: 1})
+		s.submit(1, job.Spec{CPUs: 4, Require: []string{"node=alpha"}})
+	}},
+	{"size", "it needs 4 CPUs and 4GiB, and no node has all that at once", func(s *scene) {
+		s.join(ledger.Profile{Name: "beta", CPUs: 8, Speed: 1})
+		s.submit(1, job.Spec{CPUs: 4, Mem: 4 * gigabyte})
+	}},
+	{"gpus", "it needs 1 GPU, and no node has any", func(s *scene) { s.submit(1, job.Spec{GPUs: 1}) }},
+	{"label", "no node has disk=ssd", func(s *scene) { s.submit(1, job.Spec{Require: []string{"disk=ssd"}}) }},
+	{"verify", "--verify 2 needs as many nodes, and 1 can", func(s *scene) { s.submit(1, job.Spec{Verify: 2}) }},
+	{"node_away", "alpha would suit, but was lost", func(s *scene) {
+		s.apply(ledger.Command{Expire: &ledger.Expire{Node: "alpha", Boot: 1}})
+		s.submit(1, job.Spec{})
+	}},
+	{"reliability", "a success rate of 90%, and the best node that suits has 0%", func(s *scene) {
+		s.blameAlpha(1)
+		s.submit(1, job.Spec{MinReliability: 90, Require: []string{"node=alpha"}})
+	}},
+	{"quarantine", "alpha is quarantined: it failed 3 tasks that then succeeded elsewhere (last: no disk)", func(s *scene) {
+		s.blameAlpha(3)
+		s.submit(1, job.Spec{Require: []string{"node=alpha"}})
+	}},
+	{"max_running", "--max-running is 1, and 1 of", func(s *scene) { s.start(s.submit(2, job.Spec{MaxRunning: 1}), 2, "alpha") }},
+	{"parent", "comes after job 1, which has 3 unfinished tasks", func(s *scene) {
+		s.submit(3, job.Spec{})
+		s.submit(1, job.Spec{After: []int{1}})
+	}},
+	{"parent", "it comes after 2 tasks, and still waits for 1.3 (running)", func(s *scene) {
+		j := s.submit(3, job.Spec{}, ledger.Link{Task: 1, After: []int{2, 3}})
+		s.run(j, 2, "alpha", ledger.Outcome{})
+		s.start(j, 3, "alpha")
+	}},
+	{"parent", "it comes after task 2, which failed", func(s *scene) {
+		s.run(s.submit(2, job.Spec{}, ledger.Link{Task: 1, After: []int{2}}), 2, "alpha", failure(1, "exit status 1"))
+	}},
+	{"suspended", `"sinope resume 1.1" lets it go on`, func(s *scene) {
+		s.apply(ledger.Command{Suspend: &ledger.Suspend{Job: s.submit(2, job.Spec{}).ID, Task: 1}})
+	}},
+	{"yielding", "alpha is yielding to its owner", func(s *scene) {
+		s.report("alpha", ledger.Report{Condition: &ledger.Condition{Yielding: true}})
+		s.submit(1, job.Spec{})
+	}},
+	{"preempted", "was stopped on alpha 2s ago, after 5s", func(s *scene) {
+		id := s.start(s.submit(1, job.Spec{}), 1, "alpha")
+		s.pass(5 * second)
+		s.report("alpha", ledger.Report{Pauses: []ledger.Pause{{Attempt: id, Since: s.now}}})
+		s.pass(2 * second)
+	}},
+	{"pool_refusal", "says: sbatch: invalid partition", func(s *scene) {
+		s.report("alpha", ledger.Report{Condition: &ledger.Condition{Trouble: "sbatch: invalid partition"}})
+		s.submit(1, job.Spec{})
+	}},
+	{"pool_queue", "batch jobs provide 0 of 2 slots; a new one is expected to wait 40s", func(s *scene) {
+		s.report("alpha", ledger.Report{Condition: &ledger.Condition{Unstarted: 2, QueueWait: 40 * second}})
+		s.place(s.submit(1, job.Spec{}), 1, "alpha", 0)
+	}},
+	{"transfer", "given to alpha 3s ago, and has room there; it starts once its inputs have arrived: 2GiB of its own", func(s *scene) {
+		p := ledger.Placement{Job: s.submit(1, job.Spec{}).ID, Task: 1, Node: "alpha", Needs: ledger.Needs{Size: 2 << 30}}
+		s.apply(ledger.Command{Plan: &ledger.Plan{Placements: []ledger.Placement{p}}})
+		s.pass(3 * second)
+	}},
+	{"reservation", "has 1 slot free but keeps that for task 2.1; that needs 2 CPUs", func(s *scene) {
+		s.start(s.submit(1, job.Spec{}), 1, "alpha")
+		s.place(s.submit(1, job.Spec{CPUs: 2}), 1, "alpha", 0)
+		s.place(s.submit(1, job.Spec{}), 1, "alpha", 0)
+	}},
+	{"memory", "needs 5GiB; other tasks, running or suspended, hold 5GiB of 8GiB", func(s *scene) {
+		j := s.submit(2, job.Spec{Mem: 5 * gigabyte})
+		s.start(j, 2, "alpha")
+		s.place(j, 1, "alpha", 0)
+	}},
+	{"earlier_finish", "slow has room now, but would need 50s for it; on alpha it should finish in 20s", func(s *scene) {
+		s.join(ledger.Profile{Name: "slow", CPUs: 2, Speed: ledger.SpeedUnit / 5})
+		j := s.submit(2, job.Spec{CPUs: 2, Estimate: 10 * second})
+		s.start(j, 2, "alpha")
+		s.place(j, 1, "alpha", 10*second)
+	}},
+	{"ahead", "ahead of it there: 2 tasks of its own job", func(s *scene) {
+		j := s.submit(5, job.Spec{CPUs: 2})
+		s.start(j, 2, "alpha")
+		for _, task := range []int{3, 4, 1, 5} {
+			s.place(j, task, "alpha", 0)
+		}
+	}},
+	{"ahead", "higher priority goes first: 70 tasks of job 1", func(s *scene) {
+		s.submit(70, job.Spec{Priority: 5})
+		s.submit(1, job.Spec{})
+	}},
+	{"retries", "it had 2 attempts, under --retries 1", func(s *scene) {
+		j := s.submit(1, job.Spec{Retries: new(1)})
+		s.run(j, 1, "alpha", failure(3, "exit status 3"))
+		s.run(j, 1, "alpha", failure(3, "exit status 3"))
+	}},
+}
+
+// blameAlpha has so many tasks fail on alpha, and then succeed on a new node.
+func (s *scene) blameAlpha(tasks int) {
+	s.join(ledger.Profile{Name: "beta", CPUs: 1, Speed: ledger.SpeedUnit})
+	j := s.submit(tasks, job.Spec{})
+	for task := range tasks {
+		s.run(j, task+1, "alpha", failure(1, "no disk"))
+	}
+	for task := range tasks {
+		s.run(j, task+1, "beta", ledger.Outcome{})
+	}
+}
+
+func TestWhyGivesTheCauseWithItsNumbers(t *testing.T) {
+	for _, c := range waits {
+		t.Run(c.code, func(t *testing.T) {
+			s := newScene(t)
+			c.build(s)
+			j := s.l.Job(s.l.LastJob)
+			q := inquiry{l: s.l, j: j, now: s.now, task: 1, needs: rows.NeedsOf(&j.Submit, job.Row{}), it: "it"}
+			q.explain()
+			if !slices.ContainsFunc(q.reasons, func(r client.Reason) bool { return r.Code == c.code && strings.Contains(r.Text, c.text) }) {
+				t.Errorf("%q is not among %q", c.text, q.reasons)
+			}
+		})
+	}
+}
+
+func TestAPoolsRefusalIsAWarningAndNoMisfit(t *testing.T) {
+	s := newScene(t)
+	s.join(ledger.Profile{Name: "cluster", Pool: "slurm", CPUs: 64, Speed: 1})
+	s.report("cluster", ledger.Report{Condition: &ledger.Condition{Trouble: "invalid account"}})
+	if got := summarise(s.l, s.submit(1, job.Spec{})); got.Misfit != "" || len(got.Warnings) != 1 || !strings.HasSuffix(got.Warnings[0], "invalid account") {
+		t.Errorf("%q, %q", got.Misfit, got.Warnings)
+	}
+}

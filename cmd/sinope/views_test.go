@@ -1,0 +1,60 @@
+package main
+
+import (
+	"strings"
+	"testing"
+	"time"
+	"unicode"
+
+	"pgregory.net/rapid"
+
+	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/broker/job"
+)
+
+func TestViewsFitEightyColumnsWhateverTheNames(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		name := rapid.StringOfN(rapid.SampledFrom([]rune("a世\x1b\n\u202e")), 1, 8, -1).Draw(t, "name")
+		long := strings.Repeat(name+" ", rapid.IntRange(1, 30).Draw(t, "words"))
+		var text strings.Builder
+		err := printNodes(&text, 80, []client.Node{{
+			Name: name, Site: long, State: client.NodeQuarantined, Leader: true, Running: 128, CPUs: 128, Load: 1, Mem: 1500 << 30,
+			LearnedSpeed: 12.3, Reliability: 0.75, ReliabilityLevel: "medium", FailureToRepair: 250, Done: 1e7,
+			GPUs: 8, Pool: "slurm", Trouble: long, OutboundOnly: true, Yielding: true,
+		}}, client.Grid{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		text.WriteString(describeJob(client.Status{
+			Name: long, User: long, Command: []string{long}, Steps: []job.Step{{Name: long}}, Dir: name, Policy: job.PolicyAuto,
+			ChosenPolicy: job.PolicyEDF, ChosenWhy: long, Warnings: []string{long}, Open: true, After: make([]int, 100),
+		}, 80))
+		for line := range strings.SplitSeq(text.String(), "\n") {
+			if textWidth(line) > 80 || strings.ContainsFunc(line, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+				t.Fatalf("bad line %q", line)
+			}
+		}
+	})
+}
+
+func TestTheBarShowsEachSortOfJob(t *testing.T) {
+	now := time.Now()
+	in := func(d time.Duration) job.Time { return job.TimeOf(now.Add(d)) }
+	for want, status := range map[string]client.Status{
+		"[########........] 5/10  ETA 20s (15s to 40s)  2 running": {
+			Tasks: client.Counts{Total: 10, Done: 5, Running: 2}, ETA: in(20 * time.Second), ETAEarliest: in(15 * time.Second), ETALatest: in(40 * time.Second),
+		},
+		"[####............] 250/1,000  suspended": {Tasks: client.Counts{Total: 3, Done: 3}, Range: &client.Range{Total: 1000, Finished: 250}, Suspended: true},
+		"[................] 0/0  open for more":   {Open: true},
+	} {
+		if got := progressLine(status, now); got != want {
+			t.Errorf("%q, want %q", got, want)
+		}
+	}
+}
+
+func TestAFrameThatIsTooTallKeepsItsHeadingAndItsEnd(t *testing.T) {
+	if got := fitHeight("JOB\n1\n2\n3\n4\n5\n", 5); got != "JOB\n… 3 more lines\n4\n5\n" {
+		t.Errorf("%q", got)
+	}
+}
