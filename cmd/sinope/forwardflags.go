@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/sinope-grid/sinope/agent"
 	"github.com/sinope-grid/sinope/internal/deploy"
+	"github.com/sinope-grid/sinope/internal/wire"
 )
 
 // forwardedFlags are the flags of node, as up takes them. Each is read here, so
@@ -98,11 +100,21 @@ func (f *forwardedFlags) forHosts() []string {
 	return slices.DeleteFunc(slices.Clone(f.given), func(flag string) bool { return slices.Contains(own, flag) })
 }
 
+// forAnyMachine returns a flag whose value is an address, unless that belongs to one host.
+func (f *forwardedFlags) forAnyMachine(name string) []string {
+	return slices.DeleteFunc(f.only(name), func(flag string) bool {
+		_, addr, _ := strings.Cut(flag, "=")
+		host, _, _ := net.SplitHostPort(wire.WithPort(addr)) // it has a port now
+		ip := net.ParseIP(host)
+		return host != "" && host != "localhost" && !ip.IsUnspecified() && !ip.IsLoopback()
+	})
+}
+
 // forGrid returns the flags that count on whichever node leads.
 func (f *forwardedFlags) forGrid() []string {
 	names := []string{"lease", "retention"}
 	scheduling := pflag.NewFlagSet("scheduling", pflag.ContinueOnError)
 	addSchedulingFlags(scheduling, &agent.Config{})
 	scheduling.VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
-	return f.only(names...)
+	return append(f.only(names...), f.forAnyMachine("metrics")...)
 }

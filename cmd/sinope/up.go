@@ -114,7 +114,7 @@ func (o *upOptions) gridFinder(ctx context.Context, cmd *cobra.Command, dir stri
 		grid, err := remoteGrid(addr, token, dir)
 		return func() (deploy.Grid, error) { return grid, grid.Check(ctx) }, err
 	}
-	local := deploy.Local{Dir: dir, Flags: o.node.forGrid(), FirstFlags: o.node.only("listen")}
+	local := deploy.Local{Dir: dir, Flags: o.node.forGrid(), FirstFlags: o.node.forAnyMachine("listen")}
 	founds := local.Unused()
 	if founds && (o.grid.tokenFile != "" || token != "" && o.grid.dir == "" || len(o.node.options.config.Join) > 0 || len(o.targets) == 0) {
 		return nil, badInputf("no node has run in %s; name the grid with --addr, or found one with --ssh and no token or --join", dir)

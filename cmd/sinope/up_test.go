@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/spf13/pflag"
 
 	"github.com/sinope-grid/sinope/internal/deploy"
 	"github.com/sinope-grid/sinope/internal/testenv"
@@ -136,4 +137,17 @@ func startSSHD(t *testing.T, dir string) {
 			t.Logf("sshd:\n%s", log)
 		}
 	})
+}
+
+func TestTheNodeHereTakesOnlyWhatSuitsAnyMachine(t *testing.T) {
+	for given, want := range map[string]string{
+		"--cpus=2 --lease=9s --islands=2 --metrics=:9411": "--lease=9s --islands=2 --metrics=:9411",
+		"--metrics=192.0.2.7:9411 --site=lab":             "",
+	} {
+		flags := pflag.NewFlagSet("up", pflag.ContinueOnError)
+		forwarded := forwardNodeFlags(flags)
+		if err := flags.Parse(strings.Fields(given)); err != nil || strings.Join(forwarded.forGrid(), " ") != want {
+			t.Errorf("of %s it takes %q, %v", given, forwarded.forGrid(), err)
+		}
+	}
 }

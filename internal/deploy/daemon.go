@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -95,8 +96,9 @@ func (d daemon) inspect() (last record, pid int, err error) {
 	if !held {
 		return last, 0, err
 	}
-	// On a shared disk the holder may be a process of another machine.
-	if machine, _ := os.Hostname(); pid <= 0 || last.Machine != "" && last.Machine != machine {
+	// On a shared disk the holder may be a process of another machine. A Mac's name
+	// is no sign of that, since it changes with the network.
+	if machine, _ := os.Hostname(); pid <= 0 || last.Machine != "" && last.Machine != machine && runtime.GOOS != "darwin" {
 		return last, 0, fmt.Errorf("the node in %s runs on %s, and this is %s; use a host name that always leads to one machine", d.dir, last.Machine, machine)
 	}
 	return last, pid, nil

@@ -17,6 +17,8 @@ const (
 	// sessions stays below the ten logins at once from which an sshd, such as a
 	// jump host's, starts to drop them.
 	sessions = 8
+	// hostLimit allows for copying the program over a slow link.
+	hostLimit = 15 * time.Minute
 	// readyLimit is how long started nodes get to elect a leader, and link to it.
 	readyLimit = 30 * time.Second
 )
@@ -45,7 +47,10 @@ func (f *Fleet) each(ctx context.Context, hosts []Host, do func(Host, *session) 
 		group.Go(func() error {
 			s, err := f.login(ctx, h)
 			if err == nil {
-				results[i], err = do(h, s)
+				hung := time.AfterFunc(hostLimit, func() { _ = s.close() })
+				if results[i], err = do(h, s); !hung.Stop() {
+					err = fmt.Errorf("it has not finished within %v; see whether its disk or its link hangs", hostLimit)
+				}
 				_ = s.close() // its answer counts, and not how it ends
 			}
 			results[i] = results[i].failed(err)
@@ -91,13 +96,24 @@ func (f *Fleet) Up(ctx context.Context, hosts []Host, programs Programs, flags [
 		if err != nil {
 			return Result{}, err
 		}
-		// It is listed first, so that no interruption leaves a node that Down does not know.
-		h.Down = false
-		if err := f.note(func(l *Hosts) { l.put(h) }); err != nil {
-			return Result{}, err
-		}
-		return s.call(request{Start: &launch{Flags: flags, Defaults: []string{"--name=" + h.nodeName()}, Join: g.Addrs, Token: g.Token}})
+		return f.start(h, s, launch{Flags: flags, Defaults: []string{"--name=" + h.nodeName()}, Join: g.Addrs, Token: g.Token})
 	})
+}
+
+// start lists the host first, so that no interruption leaves a node that Down
+// does not know. A new host whose node fails leaves the list again, or a later
+// Up would start it without its flags.
+func (f *Fleet) start(h Host, s *session, l launch) (Result, error) {
+	var isNew bool
+	h.Down = false
+	if err := f.note(func(known *Hosts) { isNew = known.index(h) < 0; known.put(h) }); err != nil {
+		return Result{}, err
+	}
+	r, err := s.call(request{Start: &l})
+	if err == nil && r.State == Failed && isNew {
+		err = f.note(func(known *Hosts) { known.forget(h) })
+	}
+	return r, err
 }
 
 // Down stops each host's node. With forget, the hosts leave the list, even those
@@ -122,9 +138,6 @@ func (f *Fleet) Down(ctx context.Context, hosts []Host, forget bool) ([]Result, 
 		}
 	})
 }
-
-// AnyUp reports whether some listed host has not been asked to stop.
-func (l *Hosts) AnyUp() bool { return slices.ContainsFunc(l.All, func(h Host) bool { return !h.Down }) }
 
 // Confirm waits until the grid lists the nodes that have started, and fills in
 // their names. A node that stays absent has failed.

@@ -141,3 +141,9 @@ func (l *Hosts) Select(targets []string, root, sshConfig string) (hosts []Host, 
 	}
 	return chosen.All, nil
 }
+
+// UpBesides reports whether some listed host, other than these, has not been stopped.
+func (l *Hosts) UpBesides(hosts []Host) bool {
+	these := Hosts{hosts}
+	return slices.ContainsFunc(l.All, func(h Host) bool { return !h.Down && these.index(h) < 0 })
+}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
-	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -81,7 +80,7 @@ func login(ctx context.Context, h Host, mayAsk bool) (*session, error) {
 
 // wantsTyping reports whether a login that failed might succeed with someone at the keyboard.
 func wantsTyping(err error) bool {
-	return err != nil && regexp.MustCompile(`Permission denied|Host key verification failed`).MatchString(err.Error())
+	return err != nil && (strings.Contains(err.Error(), "Permission denied") || strings.Contains(err.Error(), "Host key verification failed"))
 }
 
 // ask runs a line of shell, and if that succeeds returns the value of a shell word.
