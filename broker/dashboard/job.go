@@ -48,7 +48,7 @@ func (s *server) jobPage(r *http.Request) (view, error) {
 		return view{}, err
 	}
 	j := jobView{Status: status, Outlook: outlookOf(status, job.TimeOf(time.Now()))}
-	if !status.State.Finished() && status.Tasks.Running == 0 {
+	if stalled(status) || r.URL.Query().Has("why") && !status.State.Finished() {
 		if j.Why, err = s.why(r.Context(), status.ID, 0); err != nil {
 			return view{}, err
 		}
@@ -59,6 +59,15 @@ func (s *server) jobPage(r *http.Request) (view, error) {
 		}
 	}
 	return view{Title: fmt.Sprintf("Job %d: %s", status.ID, jobTitle(status)), Pace: paceOf(status.State), template: "job", data: j}, nil
+}
+
+// stalled reports whether a job's page says unasked why it waits. A moment
+// without a running task is not enough, since short tasks have many.
+func stalled(j client.Status) bool {
+	if j.State.Finished() || j.Tasks.Running > 0 {
+		return false
+	}
+	return j.Suspended || len(j.Warnings) > 0 || (j.Started == 0 || j.ETA == 0) && time.Since(j.Submitted.Std()) > 3*time.Second
 }
 
 // paceOf goes on asking about what has finished, since it may be retried.

@@ -7,7 +7,7 @@ import (
 )
 
 // pageRows is the length of one stretch of a list.
-const pageRows = 50
+const pageRows = 25
 
 // pager leads to the stretches before and after. A link is "" at its end of the list.
 type pager struct{ Label, Previous, Next string }

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 	"unicode"
-	"unicode/utf8"
 
 	"github.com/sinope-grid/sinope/broker/job"
 )
@@ -29,7 +28,7 @@ func (s *server) functions() template.FuncMap {
 		"words":      words,
 		"join":       strings.Join,
 		"base":       path.Base,
-		"brief":      func(text string) string { return shortened(text, 200) },
+		"brief":      func(text string) string { return plain(shortened(text, 200)) },
 		"commas64":   func(n int64) string { return commas(int(n)) },
 		"firstFew":   func(tasks []int) []int { return tasks[:min(len(tasks), pageRows)] },
 		"size":       func(bytes int64) job.Size { return job.Size(bytes) },
@@ -89,13 +88,15 @@ func rough(d job.Duration) string {
 	return job.Duration(max(0, d.Std()).Round(time.Second)).String()
 }
 
+// firstWord matches a word, but not the name of a file.
+var firstWord = regexp.MustCompile(`^[a-z]+[:,]? `)
+
 // sentence turns an error's message into one.
 func sentence(text string) string {
-	if text == "" {
-		return ""
+	if firstWord.MatchString(text) {
+		text = strings.ToUpper(text[:1]) + text[1:]
 	}
-	first, size := utf8.DecodeRuneInString(text)
-	return plain(string(unicode.ToUpper(first)) + strings.TrimSuffix(text[size:], ".") + ".")
+	return plain(strings.TrimSuffix(text, ".") + ".")
 }
 
 // terminalStyle matches the codes with which programs colour their output and move the cursor.

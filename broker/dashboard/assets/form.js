@@ -5,8 +5,6 @@ import { ask } from "./server.js";
 const listedFiles = 6;
 
 export function setUpForm(form, go) {
-  if (!form || form.dataset.ready) return;
-  form.dataset.ready = "yes";
   const files = new Map();
   const add = (entries) => {
     for (const [path, file] of entries) files.set(path, file);

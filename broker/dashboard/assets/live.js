@@ -45,6 +45,7 @@ export class Live {
     if (this.#onView(view) && view.html !== this.#html) {
       patch(this.#element, (this.#html = view.html));
       this.#followPanels();
+      this.#element.dispatchEvent(new Event("patched"));
     }
     this.#address = view.next ?? this.#address;
     if (view.locked || view.pace_s === 0) return;

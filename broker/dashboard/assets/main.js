@@ -23,6 +23,7 @@ function showTrouble(text = "") {
 
 // Decides what an answer does to the frame, and whether it replaces the page.
 function receive(view) {
+  main.classList.remove("loading");
   const outdated = view.trouble && shownPath === location.pathname;
   showTrouble(view.locked ? "" : view.error || (outdated ? view.trouble : ""));
   showPulse(...(view.error || view.trouble ? ["off", "Offline"] : ["on", "Live"]));
@@ -44,8 +45,9 @@ async function open({ moved = true } = {}) {
   for (const link of document.querySelectorAll("nav a[data-covers]")) {
     link.ariaCurrent = new RegExp(link.dataset.covers).test(location.pathname) ? "page" : null;
   }
-  if (shownPath === location.pathname) return page.moveTo(address);
+  if (shownPath === location.pathname) return byId("job-form") || page.moveTo(address);
   page?.stop();
+  main.classList.add("loading");
   shownPath = undefined;
   let first = true;
   page = new Live(main, address, (view) => {
@@ -59,12 +61,12 @@ async function open({ moved = true } = {}) {
     return replaces;
   });
   await page.refresh();
-  setUpForm(byId("job-form"), go);
 }
 
-function go(address, { replace = false } = {}) {
+async function go(address, { replace = false } = {}) {
   history[replace ? "replaceState" : "pushState"](null, "", address);
-  return open();
+  await open();
+  byId(location.hash.slice(1))?.scrollIntoView();
 }
 
 async function act(button) {
@@ -117,6 +119,7 @@ addEventListener("popstate", () => {
   takeKey();
   open();
 });
+main.addEventListener("patched", () => byId("job-form") && setUpForm(byId("job-form"), go));
 byId("theme").addEventListener("click", switchTheme);
 takeKey();
 open({ moved: false });

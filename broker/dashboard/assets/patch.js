@@ -45,6 +45,7 @@ function patchNode(old, fresh) {
   for (const { name, value } of fresh.attributes) {
     if (old.getAttribute(name) !== value && name !== "open") old.setAttribute(name, value);
   }
+  if (old.type === "search" && old !== document.activeElement) old.value = fresh.value;
   patchChildren(old, fresh);
   return old;
 }

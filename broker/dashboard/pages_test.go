@@ -1,0 +1,100 @@
+package dashboard
+
+import (
+	"fmt"
+	"math"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/api"
+	"github.com/sinope-grid/sinope/internal/trust"
+)
+
+func TestAThousandNodesAreAllOnTheMapAndAFewInTheTable(t *testing.T) {
+	b := newBench(t, trust.RoleFull)
+	nodes := make([]client.Node, 1000)
+	for i := range nodes {
+		nodes[i] = client.Node{ID: fmt.Sprintf("%016x", i), Name: fmt.Sprint("node", i+1), Site: fmt.Sprint("site", i/250), State: client.NodeReady, CPUs: 8}
+	}
+	nodes[776].State = client.NodeLost
+	answer(b, "GET /v1/nodes", api.List[client.Node]{Items: nodes})
+	answer(b, "GET /v1/grid", client.Grid{Voters: 5, LiveVoters: 5, CanLoseNodes: 2, CanLoseSites: 1})
+	answer(b, "GET /v1/jobs", api.List[client.Status]{})
+
+	html := b.view("/").HTML
+	wantText(t, html, "1,000 nodes at 4 sites", "7,992 slots", "1 lost", "2 voters", "or 1 site", "1–25 of 1,000", ">node25<", "No jobs yet")
+	if cells, rows := strings.Count(html, `tabindex="-1"`), strings.Count(html, "<tr id="); cells != 1000 || rows != pageRows || len(html) > 150<<10 {
+		t.Errorf("%d cells and %d rows in %d bytes", cells, rows, len(html))
+	}
+	wantText(t, b.view("/?state=lost").HTML, ">node777<")
+	wantText(t, b.view("/?q=SITE3&page=99").HTML, "226–250 of 250", ">node1000<")
+	wantText(t, b.view("/?q=nothing&page=-1").HTML, "No node matches")
+}
+
+func TestErrorsSayWhatToDo(t *testing.T) {
+	b := newBench(t, trust.RoleFull)
+	b.broker.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, `{"code":"refused","error":"the token is not this grid's"}`, http.StatusUnauthorized)
+	})
+	wantText(t, b.view("/").HTML, "refuses the token", "sinope token")
+	wantText(t, b.view("/jobs/seven").HTML, "is not the number of a job", `href="/jobs"`)
+	wantText(t, b.view("/nowhere").HTML, "No such page", `href="/"`)
+	if w := b.send(b.request(http.MethodPost, "/act/jobs/1/cancel?task=x", nil)); w.Code != http.StatusBadRequest {
+		t.Errorf("a bad task must not stand for the whole job: got %d", w.Code)
+	}
+}
+
+func TestALongLogIsFollowedFromItsEnd(t *testing.T) {
+	b := newBench(t, trust.RoleFull)
+	b.broker.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, strings.Repeat("x", 3*logBytes-4), "last") })
+	v := b.view("/jobs/1/tasks/1/log?from=10&running=true")
+	wantText(t, v.HTML, "xlast<", "The first 128KiB")
+	wantText(t, v.Next, fmt.Sprint("from=", 10+2*logBytes))
+	if len(v.HTML) > logBytes+500 {
+		t.Errorf("the panel has %d bytes", len(v.HTML))
+	}
+}
+
+func TestOutlook(t *testing.T) {
+	at := func(minutes int) job.Time { return job.Time(1).Add(job.Duration(minutes) * job.Duration(time.Minute)) }
+	for want, j := range map[string]client.Status{
+		"Too soon to say: due in 5m":          {Deadline: at(10)},
+		"On time: about 2m to spare":          {Deadline: at(10), ETA: at(8)},
+		"At risk: about 10m late":             {Deadline: at(10), ETA: at(20)},
+		"At risk: 3 more slots would meet it": {Deadline: at(10), ETA: at(20), DeadlineAtRisk: true, SlotsShort: 3},
+		"Missed: passed 1m ago":               {Deadline: at(4), ETA: at(8)},
+		"Met: 7m to spare":                    {Deadline: at(10), Finished: at(3), State: client.Done},
+		"Missed: by 1m":                       {Deadline: at(2), Finished: at(3), State: client.Done},
+		"Not met: not every task is done":     {Deadline: at(10), Finished: at(3), State: client.Failed},
+	} {
+		j.Submitted = at(0)
+		if o := outlookOf(j, at(5)); o.Verdict+": "+o.Margin != want || max(o.Now, o.Due, o.End) != 100 {
+			t.Errorf("got %+v, want %q", o, want)
+		}
+	}
+}
+
+func TestTheProgressBarIsFullAndHidesNoState(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		count := func() int { return rapid.IntRange(0, 2_000_000).Draw(t, "count") }
+		j := client.Status{Tasks: client.Counts{Waiting: count(), Running: count(), Done: count() + 1, Failed: count(), Cancelled: count()}}
+		c := &j.Tasks
+		c.Total = c.Waiting + c.Running + c.Done + c.Failed + c.Cancelled
+		end, tasks := 0.0, 0
+		for _, s := range progress(j) {
+			if math.Abs(s.From-end) > 1e-6 || s.Width < 0.5 {
+				t.Fatalf("%+v follows %v", s, end)
+			}
+			end, tasks = s.From+s.Width, tasks+s.Count
+		}
+		if math.Abs(end-100) > 1e-6 || tasks != c.Total || (completion(j) == 100) != (c.Waiting+c.Running == 0) {
+			t.Fatalf("the bar ends at %v with %d tasks, at %d%%", end, tasks, completion(j))
+		}
+	})
+}
