@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// readingTime is how long one request reads failures that are new, and
+	// readingTime is how long one request reads records, and
 	// readingTurn how long it holds up commits at a stretch.
-	readingTime = 40 * time.Millisecond
+	readingTime = 25 * time.Millisecond
 	readingTurn = 5 * time.Millisecond
 	// maxCauses bounds the causes that are told apart, and causesListed those in an answer.
 	maxCauses    = 1000

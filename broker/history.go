@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/sinope-grid/sinope/broker/client"
 	"github.com/sinope-grid/sinope/broker/job"
@@ -26,8 +27,9 @@ func (b *Broker) history(r *http.Request) (*reply, error) {
 		}
 		submit = j.Submit
 		var reader ledger.Reader
+		limit := time.Now().Add(readingTime)
 		for task := max(from, 1); task <= j.Total && list.Next == 0; task++ {
-			if len(list.Items) >= pageItems || task-from > 1<<18 {
+			if len(list.Items) >= pageItems || task%64 == 0 && task > from && time.Now().After(limit) {
 				list.Next = task
 			} else {
 				list.Items = appendRecords(list.Items, l, j, task, &reader)

@@ -41,7 +41,9 @@ func describeFailures(ctx context.Context, c *client.Client, status client.Statu
 			text.WriteString(stderrTail(ctx, c, cause.Tasks[i]))
 		}
 	}
-	if untold > 0 && len(failures.Causes) > 0 {
+	if failures.Unread > 0 {
+		fmt.Fprintf(&text, "\n%s more failed. Each look groups more of them.\n", withCommas(untold))
+	} else if untold > 0 && len(failures.Causes) > 0 {
 		fmt.Fprintf(&text, "\n%s more failed; 'sinope tasks %d --state failed' lists them.\n", withCommas(untold), status.ID)
 	}
 	return text.String()
