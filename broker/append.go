@@ -124,6 +124,7 @@ func otherSetting(asked, has *job.Spec) string {
 		{"verify", differs(asked.Verify, has.Verify)},
 		{"policy", differs(asked.Policy, cmp.Or(has.Policy, job.PolicyGA))},
 		{"max-running", differs(asked.MaxRunning, has.MaxRunning)},
+		{"order-only", differs(asked.OrderOnly, has.OrderOnly)},
 		{"after", len(asked.After) > 0 && !slices.Equal(asked.After, has.After)},
 	} {
 		if setting.differs {

@@ -21,6 +21,7 @@ func (s *Spec) fileFields(now time.Time) map[string]fileField {
 		"steps":           stepList(&s.Steps),
 		"params":          pairs(&s.Params),
 		"range":           single(&s.Range, asText),
+		"order-only":      single(&s.OrderOnly, parseBool),
 		"open":            single(&s.Open, parseBool),
 		"task-gpus":       single(&s.GPUs, parseWhole),
 		"min-reliability": single(&s.MinReliability, ParseReliability),

@@ -90,6 +90,8 @@ type Spec struct {
 	// After lists the jobs that must be done first. Its tasks can read their outputs.
 	// A client also takes its Last for the newest job.
 	After []int `json:"after,omitempty" msgpack:"after,omitempty"`
+	// OrderOnly gives a task that names no outputs of its parents none, and not all.
+	OrderOnly bool `json:"order_only,omitempty" msgpack:"order_only,omitempty"`
 }
 
 // Step is one command of a task that has several.

@@ -68,6 +68,7 @@ func addJobFlags(flags *pflag.FlagSet, s *job.Spec) {
 	flags.Var(parsed(&s.Priority, parseWhole), "priority", "jobs with a higher `N` go first")
 	flags.StringVar((*string)(&s.Policy), "policy", string(s.Policy), "place tasks by `POLICY`:\n"+strings.Join(policies, ", "))
 	flags.Var(parsed(&s.MaxRunning, parsePositive), "max-running", "run at most `N` tasks at once")
+	flags.BoolVar(&s.OrderOnly, "order-only", s.OrderOnly, "stage in no outputs of parents, unless --in names them")
 	flags.StringVar(&s.Name, "name", s.Name, "call the job `NAME`")
 }
 
@@ -100,6 +101,9 @@ func readJobs(cmd *cobra.Command, args []string, typed job.Spec) (job.Pipeline, 
 		files, typed.Command = nil, args
 	}
 	typed.Command, typed.Lists = cutLists(typed.Command)
+	if len(files)+len(typed.Command) == 0 && len(typed.Lists) == 1 {
+		typed.Command, typed.Shell = []string{"sh", "-c", "{}"}, false // as in GNU parallel, the values are the commands
+	}
 	switch {
 	case len(files) == 0:
 		return job.Pipeline{{Spec: typed}}, nil

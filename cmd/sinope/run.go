@@ -47,8 +47,10 @@ that are piped in make a task each.
 		RunE: o.run,
 	}
 	flags := cmd.Flags()
-	flags.VarP(parsed(&o.config.CPUs, parsePositive), "cpus", "j", "have `N` slots in all (default: one for each core)")
+	flags.VarP(parsed(&o.config.CPUs, parseSlots), "cpus", "j", "have `N` slots in all, or 50% of the cores (default: 100%)")
 	flags.Var(parsed(&o.nodes, parsePositive), "nodes", "start `N` nodes, with at least a slot each")
+	flags.Var(parsed(&o.config.GPUs, parseGPUs), "gpus", "have `N` GPUs, for --task-gpus")
+	flags.Var(parsed(&o.config.Nice, parseNice), "nice", "lower the tasks' priority by `N`, up to 19")
 	flags.BoolVarP(&o.keepOrder, "keep-order", "k", false, "print outputs in the order of the tasks")
 	flags.StringVar(&o.dir, "dir", "", "keep state in `DIR`, so that a second run resumes")
 	addToFlag(flags, &o.to)
@@ -194,7 +196,7 @@ func (o *runOptions) checkFit(ctx context.Context, c *client.Client, id int) err
 		ready := slices.DeleteFunc(nodes, func(n client.Node) bool { return n.State != client.NodeReady })
 		if len(ready) >= o.nodes || time.Now().After(limit) {
 			cause, _, _ := strings.Cut(status.Misfit, ", so ")
-			return badInputf("%s; ask for less, change --cpus or --nodes, or submit the job to a grid that has such nodes", cause)
+			return badInputf("%s; ask for less, change --cpus, --gpus or --nodes, or submit the job to a grid that has such nodes", cause)
 		}
 	}
 }

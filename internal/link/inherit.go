@@ -23,15 +23,16 @@ func unmetf(format string, args ...any) error { return unmet(fmt.Sprintf(format,
 
 // reading is what the tasks of one job have in common as readers of their parents.
 type reading struct {
-	template *job.Template
-	scripts  []string
-	shared   []job.File
+	template  *job.Template
+	scripts   []string
+	shared    []job.File
+	orderOnly bool
 	// parents holds the outputs of each job that this one is after.
 	parents []outputs
 }
 
 func (h *Hub) readingOf(ctx context.Context, j *ledger.Submit) (r *reading, err error) {
-	r = &reading{scripts: j.Spec.Scripts()}
+	r = &reading{scripts: j.Spec.Scripts(), orderOnly: j.Spec.OrderOnly}
 	if r.template, err = j.Spec.Compile(); err != nil {
 		return nil, unmet(err.Error())
 	}
@@ -66,7 +67,7 @@ func (r *reading) inputs(number int, row job.Row, own outputs) ([]job.File, erro
 		}
 		taken, named[input.Path] = append(taken, found...), true
 	}
-	if len(taken) == 0 {
+	if len(taken) == 0 && !r.orderOnly {
 		taken = find(parents, ".")
 	}
 	for _, script := range r.scripts {
@@ -75,7 +76,7 @@ func (r *reading) inputs(number int, row job.Row, own outputs) ([]job.File, erro
 	taken.sort()
 	files, err := place(taken, named)
 	if len(files) > maxInherited {
-		return nil, unmetf("it would get %d outputs of its parents, over the limit of %d; name those that it reads with --in", len(files), maxInherited)
+		return nil, unmetf("it would get %d outputs of its parents, over the limit of %d; name those that it reads with --in, or add --order-only", len(files), maxInherited)
 	}
 	replaced := func(f job.File) bool {
 		_, found := slices.BinarySearchFunc(taken, f.Path, func(o output, name string) int { return strings.Compare(o.Path, name) })
