@@ -13,6 +13,7 @@ const queueBackend = `
 submit: |
   cd "$QUEUE"
   if [ -e refuse ]; then cat refuse >&2; exit 1; fi
+  if [ -e widest ] && [ "$cpus" -gt "$(cat widest)" ]; then echo "no machine has $cpus cores" >&2; exit 1; fi
   (while [ -e hold ]; do sleep 0.05; done; exec "$script") >/dev/null 2>&1 &
   echo $! >"jobs/$name"
   echo "$name $cpus ${mem_mb:--} ${account:--} ${partition:--} $walltime $*" >>submitted
@@ -35,6 +36,7 @@ stuck: ^never
 // in its directory steer it:
 //
 //	refuse  submit prints this and fails
+//	widest  submit refuses jobs of more slots than this
 //	after   submit takes the job, and then prints this and fails
 //	down    status prints this and fails
 //	hold    jobs wait, with this as their state; "never" begins one that is stuck

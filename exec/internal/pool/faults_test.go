@@ -131,3 +131,16 @@ func TestBatchJobsArePickedUpAfterARestart(t *testing.T) {
 		t.Errorf("outcome %+v after %q", out, s.queue.Submitted())
 	}
 }
+
+func TestATaskThatIsTooLargeKeepsNoOtherOut(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, Config{Jobs: 4})
+	s.queue.Set("widest", "2")
+	s.Want(4, 3)
+	s.until("it has a ceiling", func(o Offer) bool {
+		return o.Ceiling == Ceiling{Slots: 2, Why: "submit failed: no machine has 3 cores"}
+	})
+	if out, _ := s.sh("true"); out.Reason != "" {
+		t.Errorf("outcome: %+v", out)
+	}
+}

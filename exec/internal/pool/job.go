@@ -158,7 +158,7 @@ func (p *Pool) hear(j *batchJob, e pilot.Event) {
 		if !j.inherited {
 			p.recordWait(time.Since(j.submitted))
 		}
-		p.accepted()
+		p.accepted(j)
 		p.place()
 	case c != nil && e.Ended != nil:
 		p.release(j, c, e.Ended.Outcome.Suspended)

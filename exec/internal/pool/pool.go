@@ -32,6 +32,7 @@ type Offer struct {
 	QueueWait time.Duration
 	// Trouble holds the words with which the batch system refuses jobs.
 	Trouble string
+	Ceiling Ceiling
 }
 
 // Outcome is how a command ended in a pool.
@@ -63,7 +64,10 @@ type Pool struct {
 	lastID       uint64
 	offer        Offer
 	refusal      refusal
+	ceiling      ceiling
 	survey       survey
+	// proven is the most slots and memory that a job has started with.
+	proven size
 	// queueWait is the mean of the recent waits, as of measured.
 	queueWait time.Duration
 	measured  time.Time
@@ -157,7 +161,7 @@ func (p *Pool) Offer() (Offer, <-chan struct{}) {
 
 // publish brings the offer up to date.
 func (p *Pool) publish() {
-	next, hope := Offer{QueueWait: p.recentWait()}, false
+	next, hope := Offer{QueueWait: p.recentWait(), Ceiling: p.ceiling.now()}, false
 	for _, j := range p.jobs {
 		switch j.state {
 		case running:

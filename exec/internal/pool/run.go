@@ -89,6 +89,8 @@ func (p *Pool) await(ctx context.Context, c *command) (*batchJob, Outcome) {
 			out = stopped()
 		case p.offer.Trouble != "":
 			out = evicted("the pool takes no jobs: " + p.offer.Trouble)
+		case p.offer.Ceiling.bars(c.need):
+			out = evicted("the pool takes no job that large: " + p.offer.Ceiling.Why)
 		case slices.ContainsFunc(p.jobs, func(j *batchJob) bool { return j.state == running && j.holds(c.need, size{}) }):
 			began = time.Now()
 		case time.Since(began) > p.cfg.Orphan:

@@ -11,44 +11,7 @@ import (
 	"github.com/sinope-grid/sinope/internal/beacon"
 )
 
-const (
-	steerPeriod  = 200 * time.Millisecond
-	firstBackoff = 2 * time.Second
-	lastBackoff  = 2 * time.Minute
-)
-
-// refusal is the pool's latest failure to get a batch job going.
-type refusal struct {
-	// words are the system's own, and are empty if a pilot has started since.
-	words string
-	// outright says that the submit command failed, so that its success ends the trouble.
-	outright bool
-	backoff  time.Duration
-	retry    time.Time
-}
-
-func (p *Pool) refused(words string, outright bool) {
-	r := &p.refusal
-	if r.backoff == 0 || r.outright != outright {
-		p.log.Warn("the batch system refuses jobs; trying again from time to time", "cause", words)
-	} else {
-		p.log.Debug("the batch system still refuses jobs", "cause", words)
-	}
-	// Jobs that were submitted together fail together, and that counts once.
-	if r.words, r.outright = words, outright; time.Now().After(r.retry) || r.backoff == 0 {
-		r.backoff = min(max(2*r.backoff, firstBackoff), lastBackoff)
-		r.retry = time.Now().Add(r.backoff)
-	}
-	p.publish()
-}
-
-// accepted records that a pilot has started.
-func (p *Pool) accepted() {
-	if p.refusal.backoff > 0 {
-		p.log.Info("the batch system takes jobs again")
-	}
-	p.refusal = refusal{retry: p.refusal.retry}
-}
+const steerPeriod = 200 * time.Millisecond
 
 // steer keeps the batch jobs in step with the demand. It alone runs the back
 // end's commands, one at a time, until ctx ends.
@@ -83,13 +46,17 @@ func (p *Pool) steer(ctx context.Context) {
 
 // demand returns the slots that are wanted, and the room that the largest task needs.
 func (p *Pool) demand() (slots int, largest size) {
-	largest.slots = max(p.widest, 1)
+	if largest.slots = max(p.widest, 1); p.offer.Ceiling.bars(largest) {
+		largest.slots = 1
+	}
 	for _, j := range p.jobs {
 		slots += j.used.slots
 	}
 	for _, c := range p.waiting {
-		slots += c.need.slots
-		largest = size{max(largest.slots, c.need.slots), max(largest.mem, c.need.mem)}
+		if !p.offer.Ceiling.bars(c.need) {
+			slots += c.need.slots
+			largest = size{max(largest.slots, c.need.slots), max(largest.mem, c.need.mem)}
+		}
 	}
 	// A pool in trouble is given no tasks, so it takes a job without one to show that it is over.
 	if slots = max(slots, p.want); slots == 0 && p.refusal.words != "" {

@@ -94,8 +94,7 @@ func (p *Pool) present(listing []backend.Job) (unwanted []backend.Job) {
 		}
 		j := p.jobs[p.find(entry.Name)]
 		if entry.Stuck && j.state == queued {
-			p.dismiss(j, "is stuck")
-			p.refused(fmt.Sprintf("a batch job of %s cannot start: %s", slots(j.terms.Slots), entry.State), false)
+			p.reject(j, fmt.Sprintf("a batch job of %s cannot start: %s", slots(j.terms.Slots), entry.State), false)
 		}
 		j.listed, j.doubt = true, nil
 		if j.state == ending && time.Since(j.cancelled) > cancelPeriod {
@@ -141,8 +140,7 @@ func (p *Pool) neverStarted(j *batchJob) {
 	switch {
 	case j.doubt != nil && backend.Unanswered(j.doubt) && unseen < p.cfg.Orphan/2:
 	case j.doubt != nil:
-		p.dismiss(j, "was refused")
-		p.refused(j.doubt.Error(), true)
+		p.reject(j, j.doubt.Error(), true)
 	case j.inherited:
 		p.dismiss(j, "ended while its node was away")
 	case words != "" && (j.listed || unseen > p.cfg.Orphan/30):

@@ -1,0 +1,104 @@
+package pool
+
+import (
+	"slices"
+	"time"
+
+	"github.com/sinope-grid/sinope/broker/job"
+)
+
+const (
+	firstBackoff = 2 * time.Second
+	lastBackoff  = 2 * time.Minute
+	// A size that was refused is less likely to pass later.
+	firstCeiling = 30 * time.Second
+	lastCeiling  = 10 * time.Minute
+)
+
+// refusal is the pool's latest failure to get a batch job going.
+type refusal struct {
+	// words are the system's own, and are empty if a pilot has started since.
+	words string
+	// outright says that the submit command failed, so that its success ends the trouble.
+	outright bool
+	backoff  time.Duration
+	retry    time.Time
+}
+
+func (p *Pool) refused(words string, outright bool) {
+	r := &p.refusal
+	if r.backoff == 0 || r.outright != outright {
+		p.log.Warn("the batch system refuses jobs; trying again from time to time", "cause", words)
+	} else {
+		p.log.Debug("the batch system still refuses jobs", "cause", words)
+	}
+	// Jobs that were submitted together fail together, and that counts once.
+	if r.words, r.outright = words, outright; time.Now().After(r.retry) || r.backoff == 0 {
+		r.backoff = min(max(2*r.backoff, firstBackoff), lastBackoff)
+		r.retry = time.Now().Add(r.backoff)
+	}
+	p.publish()
+}
+
+// accepted records that a job's pilot has started.
+func (p *Pool) accepted(j *batchJob) {
+	p.proven = size{max(p.proven.slots, j.terms.Slots), max(p.proven.mem, j.terms.Mem)}
+	if p.refusal.backoff > 0 {
+		p.log.Info("the batch system takes jobs again")
+	}
+	p.refusal = refusal{retry: p.refusal.retry}
+}
+
+// Ceiling bounds a pool's tasks after the system has refused a batch job that was
+// made larger for one of them. That task must not keep the others out. A zero field is no bound.
+type Ceiling struct {
+	Slots int
+	Mem   job.Size
+	// Why holds the system's words.
+	Why string
+}
+
+func (c Ceiling) bars(need size) bool {
+	return c.Slots > 0 && need.slots > c.Slots || c.Mem > 0 && need.mem > int64(c.Mem)
+}
+
+// ceiling is a Ceiling, and how long it holds.
+type ceiling struct {
+	Ceiling
+	backoff time.Duration
+	until   time.Time
+}
+
+func (c *ceiling) now() Ceiling {
+	if time.Now().Before(c.until) {
+		return c.Ceiling
+	}
+	return Ceiling{}
+}
+
+// reject ends a job that the system did not take, or will not start. If no job
+// of its size has been seen to pass, it blames the size.
+func (p *Pool) reject(j *batchJob, words string, outright bool) {
+	p.dismiss(j, "was refused")
+	asked := size{j.terms.Slots, j.terms.Mem}
+	wide, heavy := asked.slots > max(p.cfg.JobCPUs, p.proven.slots), asked.mem > max(int64(p.cfg.JobMem), p.proven.mem)
+	if !wide && !heavy || outright && slices.ContainsFunc(p.jobs, func(other *batchJob) bool { return other.listed && other.state == queued && other.holds(asked, size{}) }) {
+		p.refused(words, outright)
+		return
+	}
+	c := &p.ceiling
+	if c.backoff == 0 {
+		p.log.Warn("the batch system refuses a job that was made larger for a task; such tasks wait or go elsewhere", "slots", asked.slots, "cause", words)
+	}
+	if c.Ceiling = c.now(); c.Why == "" {
+		c.backoff = min(max(2*c.backoff, firstCeiling), lastCeiling)
+	}
+	if wide && !c.bars(size{slots: asked.slots}) {
+		c.Slots = asked.slots - 1
+	}
+	if heavy {
+		c.Mem = max(p.cfg.JobMem, job.Size(p.proven.mem))
+	}
+	c.Why, c.until = words, time.Now().Add(c.backoff)
+	p.publish()
+}
