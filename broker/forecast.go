@@ -83,7 +83,7 @@ func (f *forecaster) addForecast(s *client.Status, j *ledger.Job) (warnings []st
 			roughly(deadline.Sub(f.now)), roughly(s.ETA.Sub(f.now)), remedy)}
 	}
 	if late := f.lateRows(j); late > 0 && known {
-		warnings = append(warnings, fmt.Sprintf("the deadlines of at least %s look out of reach", counted(late, "task")))
+		warnings = append(warnings, fmt.Sprintf("deadlines in the rows look out of reach, for at least %s", counted(late, "task")))
 	}
 	s.DeadlineAtRisk = len(warnings) > 0
 	return warnings

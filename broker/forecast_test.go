@@ -7,6 +7,7 @@ import (
 	"github.com/sinope-grid/sinope/broker/client"
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/predict/forecast"
 )
 
 func (s *scene) forecast(j *ledger.Job) client.Status {
@@ -90,6 +91,26 @@ func TestADeadlineOutOfReachGetsItsRemedy(t *testing.T) {
 		got := s.forecast(s.submit(20, c.spec))
 		if got.DeadlineAtRisk != (c.says != "") || got.SlotsShort != c.slots || !strings.Contains(strings.Join(got.Warnings, ""), c.says) {
 			t.Errorf("within %v: %d slots short, %q", c.within, got.SlotsShort, got.Warnings)
+		}
+	}
+}
+
+func TestANodesSpeedIsLearnedFromItsRuns(t *testing.T) {
+	s := newScene(t)
+	s.join(ledger.Profile{Name: "slow", CPUs: 1, Speed: ledger.SpeedUnit})
+	s.join(ledger.Profile{Name: "unused", CPUs: 1, Speed: 2 * ledger.SpeedUnit})
+	j := s.submit(90, job.Spec{})
+	for task := 1; task <= 90; task++ {
+		if task%3 == 0 {
+			s.run(j, task, "slow", ledger.Outcome{Staging: 3 * second})
+		} else {
+			s.run(j, task, "alpha", ledger.Outcome{})
+		}
+	}
+	speeds := forecast.LearnSpeeds(s.l)
+	for name, want := range map[string]float64{"alpha": 1, "slow": 0.25, "unused": 2} {
+		if got := speeds.Of(s.l.Node(name)); got < 0.8*want || got > 1.25*want {
+			t.Errorf("%s has speed %v, want %v", name, got, want)
 		}
 	}
 }

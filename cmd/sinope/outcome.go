@@ -12,7 +12,7 @@ import (
 )
 
 // figures matches a number, its unit, and the noun that it counts.
-var figures = regexp.MustCompile(`\S*\d\S*( more)?( slots?| tasks? (is|are))?`)
+var figures = regexp.MustCompile(`\S*\d\S*( more)?( slots?| tasks?)?`)
 
 // watcher returns a function that shows a job's progress, and says each of its
 // warnings once.
