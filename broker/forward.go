@@ -112,13 +112,13 @@ func (b *Broker) forward(term context.Context, r *http.Request, leader wire.Peer
 
 // noLeader says which voters this node cannot reach.
 func (b *Broker) noLeader(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 700*time.Millisecond)
-	defer cancel()
 	voters := b.Link.Voters()
 	missing := make([]string, len(voters))
 	var probes sync.WaitGroup
 	for i, v := range voters {
 		probes.Go(func() {
+			ctx, cancel := context.WithTimeout(ctx, 700*time.Millisecond+b.Link.Port.Slack(v.ID))
+			defer cancel()
 			if conn, err := b.Link.Port.Dial(ctx, v.Peer, wire.PeerHTTP); err == nil {
 				_ = conn.Close() // it has shown all that was asked
 			} else {

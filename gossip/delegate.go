@@ -5,6 +5,8 @@ import (
 	"context"
 	"log"
 	"log/slog"
+	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/memberlist"
 
@@ -70,10 +72,10 @@ func (g *Gossip) receive(data []byte) {
 // none may block or call back into it.
 type delegate struct {
 	g    *Gossip
-	meta []byte
+	meta atomic.Pointer[[]byte]
 }
 
-func (d *delegate) NodeMeta(int) []byte                  { return d.meta }
+func (d *delegate) NodeMeta(int) []byte                  { return *d.meta.Load() }
 func (d *delegate) NotifyMsg(data []byte)                { d.g.receive(data) }
 func (d *delegate) MergeRemoteState(data []byte, _ bool) { d.g.receive(data) }
 func (d *delegate) GetBroadcasts(int, int) [][]byte      { return nil }
@@ -97,7 +99,16 @@ func (d *delegate) NotifyJoin(node *memberlist.Node) {
 	d.g.roster.joined(in)
 	if newest, alive := d.g.roster.find(in.Member.ID); alive {
 		d.g.book.note(newest.peer())
+		if newest.run() == in.run() {
+			d.g.learnRoute(in)
+		}
 	}
+}
+
+func (d *delegate) AckPayload() []byte { return nil }
+
+func (d *delegate) NotifyPingComplete(node *memberlist.Node, took time.Duration, _ []byte) {
+	d.g.config.Port.NoteRoundTrip(idOfName(node.Name), took)
 }
 
 func (d *delegate) NotifyLeave(node *memberlist.Node) {

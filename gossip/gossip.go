@@ -59,6 +59,7 @@ func Start(config Config) (*Gossip, error) { return start(config, listConfig()) 
 func listConfig() *memberlist.Config {
 	c := memberlist.DefaultLANConfig()
 	c.GossipInterval = 250 * time.Millisecond // a tick is most of an idle node's cost
+	c.BindPort = 0                            // memberlist puts this in place of an outbound-only node's port 0
 	c.TCPTimeout = streamTimeout
 	c.UDPBufferSize = packetBytes
 	c.EnableCompression = false // it clears a 64 KB table for every packet
@@ -70,10 +71,11 @@ func start(config Config, list *memberlist.Config) (*Gossip, error) {
 	if err != nil {
 		return nil, err
 	}
-	hooks := &delegate{g: g, meta: meta}
+	hooks := &delegate{g: g}
+	hooks.meta.Store(&meta)
 	network := newTransport(g.ctx, config.Port)
 	list.Name, list.SecretKey = g.self.name(), config.Key
-	list.Transport, list.Delegate, list.Events = network, hooks, hooks
+	list.Transport, list.Delegate, list.Events, list.Ping = network, hooks, hooks, hooks
 	list.Logger = debugLogger(g.ctx, g.config.Log)
 	if g.list, err = memberlist.Create(list); err != nil {
 		g.stop()
@@ -86,6 +88,9 @@ func start(config Config, list *memberlist.Config) (*Gossip, error) {
 	g.workers.Go(g.rejoin)
 	g.workers.Go(g.announceLoad)
 	g.workers.Go(g.keepAddresses)
+	if config.Port.OutboundOnly() {
+		g.keepRelay(hooks)
+	}
 	g.close = sync.OnceValue(func() error {
 		g.sayFarewell()
 		g.stop()
@@ -109,7 +114,11 @@ func newGossip(config Config) (g *Gossip, meta []byte, err error) {
 	if meta, err = codec.Marshal(self); err != nil {
 		return nil, nil, err
 	}
-	if excess := len(meta) - memberlist.MetaMaxSize; excess > 0 {
+	room := memberlist.MetaMaxSize
+	if config.Port.OutboundOnly() {
+		room -= routeBytes
+	}
+	if excess := len(meta) - room; excess > 0 {
 		return nil, nil, fmt.Errorf("--name and --site are too long to gossip; shorten them by %d bytes", excess)
 	}
 	book, err := openAddressBook(config.Dir, config.Log)

@@ -75,6 +75,8 @@ func (g *Gossip) Changed() <-chan struct{} {
 type incarnation struct {
 	Member  Member `msgpack:"member"`
 	Started int64  `msgpack:"started"` // Unix nanoseconds; orders runs only if Boot is equal
+	// Route is set by an outbound-only node, and changes with its relay.
+	Route *wire.Route `msgpack:"route,omitempty"`
 }
 
 func (in incarnation) name() string {

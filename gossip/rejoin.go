@@ -52,7 +52,7 @@ func (g *Gossip) missing() []string {
 	}
 	var lost []string
 	for _, peer := range g.book.peers() {
-		if !alive[peer.ID] && !occupied[peer.Addr] {
+		if !alive[peer.ID] && !occupied[peer.Addr] && peer.Dialable() {
 			lost = append(lost, peer.Addr)
 		}
 	}

@@ -46,6 +46,7 @@ func newTransport(ctx context.Context, port *wire.Port) *transport {
 		streams: make(chan net.Conn),
 	}
 	t.readers.Go(t.readPackets)
+	t.readers.Go(t.readRelayed)
 	t.readers.Go(t.acceptStreams)
 	return t
 }
@@ -57,13 +58,31 @@ func (t *transport) readPackets() {
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
-		if err != nil || n == 0 || buf[0] != cipherVersion {
-			continue
+		if err == nil && !t.port.PassOn(buf[:n]) {
+			t.deliver(buf[:n], from)
 		}
+	}
+}
+
+// readRelayed gives packets no sender's address. Answers find their way by name.
+func (t *transport) readRelayed() {
+	for {
 		select {
-		case t.packets <- &memberlist.Packet{Buf: bytes.Clone(buf[:n]), From: from, Timestamp: time.Now()}:
+		case packet := <-t.port.Relayed():
+			t.deliver(packet, &net.UDPAddr{IP: net.IPv4zero})
 		case <-t.ctx.Done():
+			return
 		}
+	}
+}
+
+func (t *transport) deliver(packet []byte, from net.Addr) {
+	if len(packet) == 0 || packet[0] != cipherVersion {
+		return
+	}
+	select {
+	case t.packets <- &memberlist.Packet{Buf: bytes.Clone(packet), From: from, Timestamp: time.Now()}:
+	case <-t.ctx.Done():
 	}
 }
 
@@ -106,10 +125,7 @@ func (t *transport) WriteTo(packet []byte, addr string) (time.Time, error) {
 }
 
 func (t *transport) WriteToAddress(packet []byte, to memberlist.Address) (time.Time, error) {
-	addr, err := netip.ParseAddrPort(to.Addr)
-	if err == nil {
-		_, err = t.port.Packets().WriteTo(packet, net.UDPAddrFromAddrPort(addr))
-	}
+	err := t.port.SendPacket(wire.Peer{ID: idOfName(to.Name), Addr: to.Addr}, packet)
 	return time.Now(), err
 }
 

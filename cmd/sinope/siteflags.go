@@ -10,6 +10,7 @@ import (
 )
 
 func addSiteFlags(flags *pflag.FlagSet, c *node.Config) {
+	flags.BoolVar(&c.OutboundOnly, "outbound-only", false, "only dial out, as from behind NAT, and never vote")
 	flags.Var(parsed(&c.LoadReports, parseLoadReports), "load-reports", "report load in `MODE` change, periodic or demand")
 }
 

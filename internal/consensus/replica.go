@@ -25,7 +25,7 @@ import (
 var ErrNotLeader = errors.New("this node is not the leader")
 
 // electionTimeout makes the slowest of many failovers take about 1.4 s. Shorter
-// ones cause needless elections on busy hosts.
+// ones cause needless elections on busy hosts. Distant voters add to it.
 const electionTimeout = 500 * time.Millisecond
 
 // Config is what a replica needs.
@@ -108,6 +108,10 @@ func (r *Replica) start() error {
 			r.leaders.Fire()
 		}
 	})
+
+	// These end as the transport closes.
+	r.done.Go(func() { r.keepTiming(r.transport.streams.ctx) })
+	r.done.Go(func() { r.keepWarm(r.transport.streams.ctx) })
 
 	if voters := r.Voters(); len(voters) == 1 && voters[0] == r.cfg.Port.Self().ID {
 		// A sole voter need not wait for anyone, and a shorter timeout fires the timer at once.

@@ -19,6 +19,8 @@ import (
 
 const (
 	rpcTimeout = 5 * time.Second
+	// pooled is how many idle connections are kept to each replica.
+	pooled = 3
 	// redial is the pause between tries to reach a follower.
 	redial = 200 * time.Millisecond
 )
@@ -36,7 +38,7 @@ func newTransport(r *Replica) *transport {
 	s := &streams{Listener: cfg.Port.Listener(wire.Raft), cfg: cfg, self: r.store.id, replica: r}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	return &transport{streams: s, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream: s, MaxPool: 3, Timeout: rpcTimeout, Logger: raftLogger(cfg.Log), MsgpackUseNewTimeFormat: true,
+		Stream: s, MaxPool: pooled, Timeout: rpcTimeout, Logger: raftLogger(cfg.Log), MsgpackUseNewTimeFormat: true,
 	})}
 }
 

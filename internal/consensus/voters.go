@@ -119,7 +119,7 @@ func (k *keeper) seats(ctx context.Context) (seats []seat) {
 
 // measure asks the replicas how far they are.
 func (k *keeper) measure(ctx context.Context, seats []seat, peers []wire.Peer) {
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	ctx, cancel := context.WithTimeout(ctx, time.Second+k.slack())
 	defer cancel()
 	var calls sync.WaitGroup
 	defer calls.Wait()

@@ -34,7 +34,7 @@ func (k *Keeper) Secure(ctx context.Context, key string, from wire.Peer, blobs [
 		if i := slices.Index(sizes, -1); i >= 0 || len(sizes) != len(blobs) {
 			return fmt.Errorf("blob %s: %w", blobs[max(i, 0)], ErrGone)
 		}
-		holders, err := k.spread(ctx, blobs, []wire.Peer{from}, max(need, 2))
+		holders, err := k.spread(ctx, blobs, []wire.Peer{from}, max(need, 2), false)
 		if len(holders) < need {
 			return fmt.Errorf("the job's files are on %d of the %d nodes that they need: %w", len(holders), need, err)
 		}
@@ -62,40 +62,70 @@ func (k *Keeper) sizes(_ context.Context, blobs []job.Hash) ([]int64, error) {
 }
 
 // spread copies blobs from their holders to further nodes, until want nodes have
-// them or there is none left to try. It returns all who have them.
-func (k *Keeper) spread(ctx context.Context, blobs []job.Hash, holders []wire.Peer, want int) (ids []string, err error) {
+// them or there is none left to try. It returns all who have them. With abroad,
+// only sites that have no copy will do.
+func (k *Keeper) spread(ctx context.Context, blobs []job.Hash, holders []wire.Peer, want int, abroad bool) (ids []string, err error) {
 	for _, p := range holders {
 		ids = append(ids, p.ID)
 	}
 	err = errors.New("no other node is live")
 	for tried := slices.Clone(ids); len(ids) < want && ctx.Err() == nil; {
 		var target wire.Peer
-		k.Replica.View(func(l *ledger.Ledger) { target = nextHolder(l, ids, tried, int(blobs[0][0])) })
+		var sources []wire.Peer
+		k.Replica.View(func(l *ledger.Ledger) {
+			if n := nextHolder(l, ids, tried, int(blobs[0][0])); n != nil && !(abroad && represented(l, ids, n.Site)) {
+				target, sources = link.PeerOf(n), sourcesFor(l, n, blobs, holders)
+			}
+		})
 		if target.ID == "" {
 			break
 		}
 		tried = append(tried, target.ID)
-		if err = k.Exchange.Order(ctx, target, blobs, holders); err == nil {
-			ids = append(ids, target.ID)
+		if err = k.Exchange.Order(ctx, target, blobs, sources); err == nil {
+			ids, holders = append(ids, target.ID), append(slices.Clip(holders), target)
 		}
 	}
 	return ids, err
 }
 
-// nextHolder picks a staying node that has not been tried, from a site without a
-// copy if there is one. Blobs start the search at different nodes, to spread out.
-func nextHolder(l *ledger.Ledger, holders, tried []string, start int) (best wire.Peer) {
-	nodes := l.Nodes()
+// sourcesFor orders the holders for a node, and adds a few of its site that have
+// some of the blobs from an earlier job.
+func sourcesFor(l *ledger.Ledger, n *ledger.Node, blobs []job.Hash, holders []wire.Peer) []wire.Peer {
+	const maxNeighbours = 8
+	sources := slices.Clone(holders)
+	for _, h := range blobs {
+		b, _ := l.Blob(h)
+		near := slices.DeleteFunc(liveHolders(l, b), func(p wire.Peer) bool { return l.Node(p.ID).Site != n.Site })
+		listed := slices.ContainsFunc(near, func(p wire.Peer) bool { return slices.Contains(sources, p) })
+		if len(near) > 0 && !listed && len(sources) < len(holders)+maxNeighbours {
+			sources = append(sources, near[0])
+		}
+	}
+	return nearFirst(l, n.Site, sources)
+}
+
+func represented(l *ledger.Ledger, holders []string, site string) bool {
+	return slices.ContainsFunc(holders, func(id string) bool { return l.Node(id) != nil && l.Node(id).Site == site })
+}
+
+// nextHolder picks a staying node that has not been tried: from a site without a
+// copy if there is one, and then one that needs no relay. Blobs start the search at
+// different nodes, to spread out.
+func nextHolder(l *ledger.Ledger, holders, tried []string, start int) (best *ledger.Node) {
+	nodes, least := l.Nodes(), 0
 	for i := range nodes {
-		n := nodes[(start+i)%len(nodes)]
+		n, drawback := nodes[(start+i)%len(nodes)], 0
 		if !n.Staying() || slices.Contains(tried, n.ID) {
 			continue
 		}
-		if !slices.ContainsFunc(holders, func(id string) bool { return l.Node(id) != nil && l.Node(id).Site == n.Site }) {
-			return link.PeerOf(n)
+		if represented(l, holders, n.Site) {
+			drawback += 2
 		}
-		if best.ID == "" {
-			best = link.PeerOf(n)
+		if n.OutboundOnly {
+			drawback++
+		}
+		if best == nil || drawback < least {
+			best, least = n, drawback
 		}
 	}
 	return best

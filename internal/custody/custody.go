@@ -28,6 +28,7 @@ var ErrGone = errors.New("the grid has no copy of it")
 
 const (
 	locatePath  = "/custody/locate"
+	cachedPath  = "/custody/cached"
 	sizesPath   = "/custody/sizes"
 	lacksPath   = "/custody/lacks"
 	departPath  = "/custody/depart"
@@ -49,11 +50,17 @@ type Keeper struct {
 	Clock     *clock.Clock
 	Retention ledger.Retention
 	Log       *slog.Logger
+
+	fetched batch[job.Hash]
+	// These serve while the node leads.
+	sightings batch[sighting]
+	imports   imports
 }
 
 // Register answers other nodes.
 func (k *Keeper) Register(mux *http.ServeMux) {
 	wire.Handle(mux, locatePath, k.locate)
+	wire.Handle(mux, cachedPath, k.takeCached)
 	wire.Handle(mux, sizesPath, k.sizes)
 	wire.Handle(mux, lacksPath, k.lacks)
 	wire.Handle(mux, departPath, k.depart)
@@ -68,7 +75,7 @@ func (k *Keeper) Fetch(ctx context.Context, h job.Hash) error {
 		if _, held := k.Store.Size(h); held {
 			return nil
 		}
-		err := k.fromHolders(ctx, h, func(holders []wire.Peer) error { return k.Exchange.Fetch(ctx, h, holders) })
+		err := k.bring(ctx, h)
 		_, local := errors.AsType[*fs.PathError](err) // this node's disk, which waiting will not mend
 		if err == nil || local || errors.Is(err, ErrGone) || !beacon.Wait(ctx, nil, pause) {
 			return err
@@ -86,24 +93,25 @@ func (k *Keeper) Open(ctx context.Context, h job.Hash) (r io.ReadCloser, size in
 	if _, held := k.Store.Size(h); held && stream(nil) == nil {
 		return r, size, nil
 	}
-	err = k.fromHolders(ctx, h, stream)
+	err = k.fromHolders(ctx, inquiry{Blob: h}, stream)
 	return r, size, err
 }
 
 // OpenKept is Open for what will be read again, and keeps a copy here.
 func (k *Keeper) OpenKept(ctx context.Context, h job.Hash) (io.ReadCloser, error) {
 	if _, held := k.Store.Size(h); !held {
-		if err := k.fromHolders(ctx, h, func(holders []wire.Peer) error { return k.Exchange.Fetch(ctx, h, holders) }); err != nil {
+		if err := k.bring(ctx, h); err != nil {
 			return nil, err
 		}
 	}
 	return k.Store.Open(h)
 }
 
-// fromHolders calls get with a blob's live holders. If all of them turn out to
-// lack it, the ledger is told.
-func (k *Keeper) fromHolders(ctx context.Context, h job.Hash, get func([]wire.Peer) error) error {
-	question := inquiry{Blob: h}
+// fromHolders calls get with a blob's live holders, nearest first. If all of them
+// turn out to lack it, the ledger is told.
+func (k *Keeper) fromHolders(ctx context.Context, question inquiry, get func([]wire.Peer) error) error {
+	h := question.Blob
+	question.Asker = k.Link.Profile.ID
 	for {
 		at, err := link.Ask[inquiry, location](ctx, k.Link, locatePath, question)
 		switch {
@@ -114,7 +122,14 @@ func (k *Keeper) fromHolders(ctx context.Context, h job.Hash, get func([]wire.Pe
 		case len(at.Holders) == 0 || question.Lacking != nil:
 			return fmt.Errorf("blob %.12s: the nodes that hold it are away", h)
 		}
-		if err := get(at.Holders); !errors.Is(err, fs.ErrNotExist) {
+		sources := at.Holders
+		if at.Importer.ID != "" {
+			if sources, err = k.awaitImport(ctx, h, at); err != nil && question.Failed == "" {
+				question.Failed = at.Importer.ID
+				continue
+			}
+		}
+		if err := get(sources); !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		for _, p := range at.Holders {
@@ -127,11 +142,18 @@ type inquiry struct {
 	Blob job.Hash `msgpack:"blob"`
 	// Lacking lists supposed holders that have said they do not have it.
 	Lacking []string `msgpack:"lacking,omitempty"`
+	Asker   string   `msgpack:"asker,omitempty"`
+	// Keep says that the asker will store the blob, and so can pass it on.
+	Keep bool `msgpack:"keep,omitempty"`
+	// Failed names an importer that did not deliver.
+	Failed string `msgpack:"failed,omitempty"`
 }
 
 type location struct {
 	Holders []wire.Peer `msgpack:"holders,omitempty"`
 	Gone    bool        `msgpack:"gone,omitempty"`
+	// Importer is set if another node is bringing the blob to the asker's site.
+	Importer wire.Peer `msgpack:"importer,omitempty"`
 }
 
 func (k *Keeper) leading() error {
@@ -152,6 +174,7 @@ func (k *Keeper) locate(ctx context.Context, q inquiry) (at location, err error)
 		k.Replica.View(func(l *ledger.Ledger) {
 			b, _ := l.Blob(q.Blob)
 			at, lost = location{Holders: liveHolders(l, b), Gone: len(b.Holders) == 0}, nil
+			k.direct(l, q, &at)
 			if k.forsaken(l, b, wantedWait) {
 				lost = b.Holders
 			}

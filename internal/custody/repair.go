@@ -61,7 +61,9 @@ func (k *Keeper) Repair(ctx context.Context) {
 type shortage struct {
 	holders []wire.Peer
 	missing int
-	copies  []ledger.Copy
+	// abroad says that there are enough, but all at one site.
+	abroad bool
+	copies []ledger.Copy
 }
 
 // missing returns a function that says how many more copies a blob should have,
@@ -91,15 +93,23 @@ func (k *Keeper) missing(l *ledger.Ledger) func(ledger.Blob) int {
 func (k *Keeper) survey(l *ledger.Ledger) (short map[string]*shortage, forsaken []ledger.Copy) {
 	short = map[string]*shortage{}
 	missing := k.missing(l)
+	var everyone []string
+	for _, n := range l.Nodes() {
+		everyone = append(everyone, n.ID)
+	}
+	severalSites := !atOneSite(l, everyone)
 	for b := range l.Blobs(0) {
 		lacks := missing(b)
-		if lacks <= 0 {
+		abroad := lacks <= 0 && severalSites && atOneSite(l, b.Holders)
+		if abroad {
+			lacks = 1
+		} else if lacks <= 0 {
 			continue
 		}
 		if holders := liveHolders(l, b); len(holders) > 0 {
 			key := fmt.Sprint(lacks, holders)
 			if short[key] == nil {
-				short[key] = &shortage{holders: holders, missing: lacks}
+				short[key] = &shortage{holders: holders, missing: lacks, abroad: abroad}
 			}
 			if s := short[key]; len(s.copies) < chunk {
 				s.copies = append(s.copies, b.Copy)
@@ -117,7 +127,7 @@ func (k *Keeper) makeUp(ctx context.Context, s *shortage) bool {
 	for i, c := range s.copies {
 		blobs[i] = c.Blob
 	}
-	holders, err := k.spread(ctx, blobs, s.holders, len(s.holders)+s.missing)
+	holders, err := k.spread(ctx, blobs, s.holders, len(s.holders)+s.missing, s.abroad)
 	if len(holders) == len(s.holders) {
 		k.Log.Debug("could not make up copies", "blobs", len(blobs), "cause", err)
 		// One blob that its holders lack would fail the whole order, at every try.

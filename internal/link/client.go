@@ -107,7 +107,7 @@ func (c *Client) Directory() (Directory, <-chan struct{}) {
 }
 
 func (c *Client) follow(ctx context.Context, leader wire.Peer) error {
-	dialCtx, cancel := context.WithTimeout(ctx, patience)
+	dialCtx, cancel := context.WithTimeout(ctx, patience+c.Port.Slack(leader.ID))
 	conn, err := c.Port.Dial(dialCtx, leader, wire.Session)
 	cancel()
 	if err != nil {
@@ -144,7 +144,7 @@ func (c *Client) speak(ctx context.Context, conn net.Conn, h hello) error {
 
 func (c *Client) listen(ctx context.Context, conn net.Conn, leader wire.Peer) error {
 	opened := time.Now()
-	in := bufio.NewReader(patient{conn})
+	in := bufio.NewReader(patient{conn, func() time.Duration { return c.Port.Slack(leader.ID) }})
 	for first := true; ; first = false {
 		var u Update
 		if err := codec.ReadFrame(in, maxFrame, &u); err != nil {
@@ -173,10 +173,13 @@ func (c *Client) listen(ctx context.Context, conn net.Conn, leader wire.Peer) er
 }
 
 // patient gives up on a connection when nothing arrives, however long a whole frame takes.
-type patient struct{ net.Conn }
+type patient struct {
+	net.Conn
+	slack func() time.Duration
+}
 
 func (p patient) Read(buf []byte) (int, error) {
-	setDeadline(p.Conn, patience)
+	setDeadline(p.Conn, patience+p.slack())
 	return p.Conn.Read(buf)
 }
 

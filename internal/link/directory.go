@@ -37,17 +37,19 @@ func (s *session) newDirectory(l *ledger.Ledger, self *ledger.Node) *Directory {
 func PeerOf(n *ledger.Node) wire.Peer { return wire.Peer{ID: n.ID, Addr: n.Addr} }
 
 // partners picks the live nodes that follow self, so that copies spread evenly:
-// those of other sites, then those of its own, then the leader, which it is known
-// to reach, and last those that are being emptied.
+// those of other sites, without a relay if it can be, then those of its own, then
+// the leader, which it is known to reach, and last those that are being emptied.
 func partners(l *ledger.Ledger, self *ledger.Node, leader string) []wire.Peer {
-	const away, home, leading, leaving = 0, 1, 2, 3
-	var groups [4][]wire.Peer
+	const away, relayed, home, leading, leaving = 0, 1, 2, 3, 4
+	var groups [5][]wire.Peer
 	nodes := l.Nodes()
 	at := slices.Index(nodes, self)
 	for i := 1; i < len(nodes); i++ {
 		n, group := nodes[(at+i)%len(nodes)], home
 		if !n.Staying() {
 			group = leaving
+		} else if n.Site != self.Site && n.OutboundOnly {
+			group = relayed
 		} else if n.Site != self.Site {
 			group = away
 		}
@@ -64,7 +66,7 @@ func partners(l *ledger.Ledger, self *ledger.Node, leader string) []wire.Peer {
 // brokers returns the addresses of a few live brokers.
 func brokers(l *ledger.Ledger) (addrs []string) {
 	for _, n := range l.Nodes() {
-		if n.Live() && n.Roles.Broker {
+		if n.Live() && n.Roles.Broker && !n.OutboundOnly {
 			if addrs = append(addrs, n.Addr); len(addrs) == maxBrokers {
 				break
 			}

@@ -63,7 +63,7 @@ func (c *Client) find(ctx context.Context) (leader wire.Peer, found bool) {
 		}
 		calls.Go(func() {
 			defer asking.Delete(p)
-			callCtx, done := context.WithTimeout(ctx, patience)
+			callCtx, done := context.WithTimeout(ctx, patience+c.Port.Slack(p.ID))
 			defer done()
 			if answer, err := wire.Call[struct{}, pointer](callCtx, c.Port, p, leaderPath, struct{}{}); err == nil && answer.Leader != p || answer.Self {
 				select {

@@ -115,7 +115,7 @@ func (c *Config) complete(capacity monitor.Capacity) (err error) {
 	c.Listen = wire.WithPort(cmp.Or(c.Listen, ":"+strconv.Itoa(wire.DefaultPort)))
 	c.Site = cmp.Or(c.Site, "default")
 	c.CPUs, c.Mem = cmp.Or(c.CPUs, capacity.CPUs), cmp.Or(c.Mem, job.Size(capacity.Mem))
-	c.Roles = cmp.Or(c.Roles, ledger.Roles{Broker: true, Agent: true, Executor: true})
+	c.Roles = cmp.Or(c.Roles, ledger.Roles{Broker: true, Agent: !c.OutboundOnly, Executor: true})
 	c.Lease, c.Retention = cmp.Or(c.Lease, link.DefaultLease), cmp.Or(c.Retention, DefaultRetention)
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
 	if c.speed == 0 {
@@ -133,6 +133,8 @@ func (c *Config) validate() error {
 	switch {
 	case c.CPUs < 0 || c.CPUs > maxCPUs:
 		return badConfig("--cpus %d: it must be from 1 to %d", c.CPUs, maxCPUs)
+	case c.OutboundOnly && c.Roles.Agent:
+		return badConfig("--outbound-only: such a node never votes, so it cannot be an agent; give --roles broker,executor")
 	case c.Mem < 0:
 		return badConfig("--mem: it cannot be negative")
 	case c.Yield.On && runtime.GOOS != "linux":
@@ -161,7 +163,8 @@ func plain(name string) bool {
 	return len(name) <= maxName && !strings.ContainsFunc(name, func(r rune) bool { return r == ',' || r == ' ' || !unicode.IsPrint(r) })
 }
 
-func (c *Config) profile(self wire.Peer, boot uint64) ledger.Profile {
+func (c *Config) profile(at *wire.Port, boot uint64) ledger.Profile {
+	self := at.Self()
 	p := ledger.Profile{
 		ID: self.ID, Boot: boot, Name: c.Name, Site: c.Site, Addr: self.Addr, Roles: c.Roles, Labels: c.Labels,
 		Mem: c.Mem, Speed: max(int(math.Round(c.speed*ledger.SpeedUnit)), 1),
@@ -173,7 +176,7 @@ func (c *Config) profile(self wire.Peer, boot uint64) ledger.Profile {
 	if p.Name == "" {
 		host, _ := os.Hostname() // "node" will do
 		p.Name, _, _ = strings.Cut(cmp.Or(host, "node"), ".")
-		if _, port, _ := net.SplitHostPort(self.Addr); port != strconv.Itoa(wire.DefaultPort) {
+		if _, port, _ := net.SplitHostPort(at.LocalAddr()); port != strconv.Itoa(wire.DefaultPort) {
 			p.Name += "-" + port
 		}
 	}

@@ -81,6 +81,8 @@ func (n *Node) identify(ctx context.Context) (id *trust.Identity, st state, err 
 		id, err = n.join(ctx)
 	} else if n.cfg.Roles.Agent {
 		id, err = trust.Found()
+	} else if n.cfg.OutboundOnly {
+		err = badConfig("--outbound-only: such a node cannot found a grid; add --join HOST:PORT and the token")
 	} else {
 		err = badConfig("--roles: the first node of a grid must be an agent")
 	}

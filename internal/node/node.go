@@ -107,6 +107,7 @@ func (n *Node) connect(ctx context.Context) error {
 	}
 	n.closers, n.listening = append(n.closers, sockets.Close), sockets.Addr().String()
 	n.admitFaults(sockets)
+	sockets.OutboundOnly = n.cfg.OutboundOnly
 	addr, err := wire.Advertise(sockets.Addr(), n.cfg.Advertise, n.cfg.Join)
 	if err != nil {
 		return sorted{ErrConfig, err}
@@ -121,7 +122,7 @@ func (n *Node) connect(ctx context.Context) error {
 	if n.cfg.Roles.Broker {
 		n.port.Listener(wire.API)
 	}
-	n.link = &link.Client{Port: n.port, Profile: n.cfg.profile(n.port.Self(), n.state.Boot), Clock: &n.clock, Log: n.cfg.Log}
+	n.link = &link.Client{Port: n.port, Profile: n.cfg.profile(n.port, n.state.Boot), Clock: &n.clock, Log: n.cfg.Log}
 	return n.saveBrokers(nil)
 }
 
@@ -200,14 +201,16 @@ func (n *Node) serve() error {
 		}
 		a.Register(n.peers)
 		herald := func(ctx context.Context) { n.herald(ctx, hub) }
-		running.Go(func() { n.replica.Lead(ctx, hub.Serve, a.Lead, n.keeper.Repair, n.keeper.Collect, herald) })
+		running.Go(func() {
+			n.replica.Lead(ctx, hub.Serve, a.Lead, n.keeper.Repair, n.keeper.Collect, n.keeper.Record, herald)
+		})
 		running.Go(func() { n.watchReplica(ctx) })
 	}
 	running.Go(func() { n.serveHTTP(ctx, wire.PeerHTTP, n.peers) })
 	if n.cfg.Roles.Broker {
 		running.Go(func() { n.serveHTTP(ctx, wire.API, b.Handler()) })
 	}
-	for _, loop := range []func(context.Context){n.keepLinked, n.keeper.Sweep, n.shareLoad, n.followDirectory} {
+	for _, loop := range []func(context.Context){n.keepLinked, n.keeper.Sweep, n.keeper.Announce, n.shareLoad, n.followDirectory} {
 		running.Go(func() { loop(ctx) })
 	}
 	return nil
@@ -243,8 +246,8 @@ func (n *Node) Ready(ctx context.Context) error {
 	return nil
 }
 
-// Addr returns the address at which others reach the node.
-func (n *Node) Addr() string { return n.port.Self().Addr }
+// Addr returns the address at which clients reach the node.
+func (n *Node) Addr() string { return n.port.LocalAddr() }
 
 // Listening returns the address that the node is bound to.
 func (n *Node) Listening() string { return n.listening }

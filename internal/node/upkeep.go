@@ -92,6 +92,9 @@ func (n *Node) saveBrokers(others []string) error {
 	if n.cfg.Roles.Broker {
 		addrs = append(addrs, n.Addr())
 	}
+	if n.cfg.OutboundOnly {
+		others = slices.Concat(n.cfg.Join, others) // the firewall may let nothing else through
+	}
 	for _, addr := range slices.Concat(others, n.cfg.Join) {
 		if !slices.Contains(addrs, addr) {
 			addrs = append(addrs, addr)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"syscall"
+	"time"
 
 	"github.com/sinope-grid/sinope/internal/trust"
 )
@@ -19,17 +20,36 @@ func (p *Port) Dial(ctx context.Context, to Peer, service Service) (net.Conn, er
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	defer context.AfterFunc(p.ctx, cancel)()
-	shaper := p.sockets.Shaper
-	if shaper != nil {
-		if err := shaper.Reach(ctx, to.Addr); err != nil {
+	if p.OutboundOnly() || !to.Dialable() {
+		return p.dialAround(ctx, to, service)
+	}
+	return p.dialDirect(ctx, to, service, handshakeTimeout)
+}
+
+// dialDirect is Dial with no relay. reach bounds the part before TLS.
+func (p *Port) dialDirect(ctx context.Context, to Peer, service Service, reach time.Duration) (net.Conn, error) {
+	began := time.Now()
+	reachCtx, cancel := context.WithTimeout(ctx, reach)
+	defer cancel()
+	if shaper := p.sockets.Shaper; shaper != nil {
+		if err := shaper.Reach(reachCtx, to.Addr); err != nil {
 			return nil, fmt.Errorf("connecting to %s: %w", to.Addr, err)
 		}
 	}
-	raw, err := dialTCP(ctx, to.Addr)
+	raw, err := dialTCP(reachCtx, to.Addr)
 	if err != nil {
 		return nil, err
 	}
-	secure, err := handshake(ctx, CloseWith(p.ctx, raw), p.identity.MutualTLS(), service)
+	conn, err := p.secure(ctx, CloseWith(p.ctx, raw), to, service)
+	if err == nil {
+		p.NoteRoundTrip(PeerID(conn), time.Since(began)/2) // one for TCP, and one for TLS
+	}
+	return conn, err
+}
+
+// secure turns raw into a connection to a node's service, or closes it.
+func (p *Port) secure(ctx context.Context, raw net.Conn, to Peer, service Service) (net.Conn, error) {
+	secure, err := handshake(ctx, raw, p.identity.MutualTLS(), service)
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +58,7 @@ func (p *Port) Dial(ctx context.Context, to Peer, service Service) (net.Conn, er
 		_ = conn.Close()
 		return nil, fmt.Errorf("connecting to %s: node %s is there, not %s", to.Addr, conn.id, to.ID)
 	}
-	if shaper != nil {
+	if shaper := p.sockets.Shaper; shaper != nil {
 		conn = conn.through(shaper.Dialled(conn, p.self.Addr, to.Addr))
 	}
 	return conn, nil

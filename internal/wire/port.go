@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -18,6 +19,9 @@ type Peer struct {
 	ID   string `msgpack:"id"`
 	Addr string `msgpack:"addr"`
 }
+
+// Dialable is false for an outbound-only node, whose address has port 0.
+func (p Peer) Dialable() bool { return !strings.HasSuffix(p.Addr, ":0") }
 
 // A Service is what a connection is for. Its value is the ALPN name.
 type Service string
@@ -36,6 +40,8 @@ const (
 	PeerHTTP Service = "sinope-http/1"
 	Gossip   Service = "sinope-gossip/1"
 	Migrants Service = "sinope-migrants/1"
+
+	relayService Service = "sinope-relay/1"
 )
 
 const (
@@ -53,6 +59,13 @@ type Port struct {
 	log      *slog.Logger
 	configs  map[Service]*tls.Config
 	client   *http.Client
+	// local is the address at which this machine, and perhaps its site, reaches the port.
+	local    string
+	dispatch *tls.Config
+	routes   routes
+	guests   guests
+	trips    roundTrips
+	relayed  chan []byte
 
 	// ctx ends at Close, and takes every connection with it.
 	ctx     context.Context
@@ -73,6 +86,8 @@ func NewPort(s *Sockets, id *trust.Identity, advertise string, log *slog.Logger)
 		sockets:  s,
 		identity: id,
 		self:     Peer{ID: id.ID, Addr: advertise},
+		local:    advertise,
+		relayed:  make(chan []byte, packetQueue),
 		log:      log,
 		configs: map[Service]*tls.Config{
 			API: id.ServerTLS(), joinService: id.ServerTLS(),
@@ -81,6 +96,13 @@ func NewPort(s *Sockets, id *trust.Identity, advertise string, log *slog.Logger)
 		},
 		listeners: map[Service]*listener{},
 	}
+	if s.OutboundOnly {
+		host, _, _ := net.SplitHostPort(advertise)
+		p.self.Addr = net.JoinHostPort(host, "0")
+	} else {
+		p.configs[relayService] = id.MutualTLS()
+	}
+	p.dispatch = &tls.Config{MinVersion: tls.VersionTLS13, GetConfigForClient: p.configFor}
 	for service, config := range p.configs {
 		// One name each, so the service agreed on is the one whose rules applied.
 		config.NextProtos = []string{string(service)}
@@ -94,14 +116,12 @@ func NewPort(s *Sockets, id *trust.Identity, advertise string, log *slog.Logger)
 // Self is this node as others reach it.
 func (p *Port) Self() Peer { return p.self }
 
-// Packets is the UDP socket, which belongs to the Port. Packets are neither
-// encrypted nor checked here.
-func (p *Port) Packets() net.PacketConn {
-	if shaper := p.sockets.Shaper; shaper != nil {
-		return shaper.Packets(p.sockets.udp)
-	}
-	return p.sockets.udp
-}
+// LocalAddr is where clients reach this node. It differs from Self's address only
+// if the node is outbound-only.
+func (p *Port) LocalAddr() string { return p.local }
+
+// OutboundOnly reports whether this node depends on KeepTunnel.
+func (p *Port) OutboundOnly() bool { return p.sockets.OutboundOnly }
 
 // Close frees the port, and ends every listener and every connection that was
 // accepted or dialled.
@@ -114,11 +134,10 @@ func (p *Port) Close() error {
 }
 
 func (p *Port) accept() {
-	dispatch := &tls.Config{MinVersion: tls.VersionTLS13, GetConfigForClient: p.configFor}
 	for {
 		raw, err := p.sockets.tcp.Accept()
 		if err == nil {
-			p.workers.Go(func() { p.receive(tls.Server(CloseWith(p.ctx, raw), dispatch)) })
+			p.workers.Go(func() { p.receive(CloseWith(p.ctx, raw)) })
 			continue
 		}
 		if errors.Is(err, net.ErrClosed) {
@@ -142,7 +161,8 @@ func (p *Port) configFor(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 }
 
 // receive takes a new connection through its handshake to its service.
-func (p *Port) receive(conn *tls.Conn) {
+func (p *Port) receive(raw net.Conn) {
+	conn := tls.Server(raw, p.dispatch)
 	ctx, cancel := context.WithTimeout(p.ctx, handshakeTimeout)
 	defer cancel()
 	err := conn.HandshakeContext(ctx)
@@ -166,7 +186,12 @@ func (p *Port) deliverPeer(ctx context.Context, service Service, conn *peerConn)
 	if shaper := p.sockets.Shaper; shaper != nil {
 		conn = conn.through(shaper.Accepted(conn))
 	}
-	err := p.deliver(ctx, service, conn)
+	var err error
+	if service == relayService {
+		err = p.serveRelay(ctx, conn)
+	} else {
+		err = p.deliver(ctx, service, conn)
+	}
 	if err != nil {
 		_ = conn.Close()
 	}

@@ -1,0 +1,119 @@
+package custody
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/link"
+	"github.com/sinope-grid/sinope/internal/wire"
+)
+
+// importLife is how long the leader remembers who brings a blob to a site. By
+// then the ledger knows of the copy, or a later asker has renewed the entry.
+const importLife = 10 * time.Minute
+
+// imports is the leader's memory of which node brings each blob to each site.
+// Losing it with an election costs at most a second crossing.
+type imports struct {
+	mu     sync.Mutex
+	by     map[crossing]importer
+	pruned time.Time
+}
+
+type crossing struct {
+	blob job.Hash
+	site string
+}
+
+type importer struct {
+	node  string
+	asked time.Time
+}
+
+// claim returns the node that brings a blob to a site. That is the asker, unless
+// another came first and will still do.
+func (m *imports) claim(c crossing, asker string, willDo func(node string) bool) string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	now := time.Now()
+	if now.Sub(m.pruned) > importLife {
+		maps.DeleteFunc(m.by, func(_ crossing, i importer) bool { return now.Sub(i.asked) > importLife })
+		m.pruned = now
+	}
+	if m.by == nil {
+		m.by = map[crossing]importer{}
+	}
+	if first, claimed := m.by[c]; claimed && willDo(first.node) {
+		asker = first.node
+	}
+	m.by[c] = importer{asker, now}
+	return asker
+}
+
+// direct puts the holders at the asker's site first. If there are none, and another
+// node there is fetching the blob, it sends the asker to that one.
+func (k *Keeper) direct(l *ledger.Ledger, q inquiry, at *location) {
+	asker := l.Node(q.Asker)
+	if asker == nil || len(at.Holders) == 0 {
+		return
+	}
+	at.Holders = nearFirst(l, asker.Site, at.Holders)
+	near := func(p wire.Peer) bool { return p.ID != asker.ID && l.Node(p.ID).Site == asker.Site }
+	if !q.Keep || slices.ContainsFunc(at.Holders, near) {
+		return
+	}
+	willDo := func(id string) bool { return id != q.Failed && l.Node(id).Live() }
+	if id := k.imports.claim(crossing{q.Blob, asker.Site}, asker.ID, willDo); id != asker.ID {
+		at.Importer = link.PeerOf(l.Node(id))
+	}
+}
+
+// nearFirst orders sources for a node at a site: those of that site, then those
+// that can be dialled, and last those behind a relay.
+func nearFirst(l *ledger.Ledger, site string, sources []wire.Peer) []wire.Peer {
+	distance := func(p wire.Peer) int {
+		switch n := l.Node(p.ID); {
+		case n != nil && n.Site == site:
+			return 0
+		case p.Dialable():
+			return 1
+		}
+		return 2
+	}
+	return slices.SortedStableFunc(slices.Values(sources), func(a, b wire.Peer) int { return distance(a) - distance(b) })
+}
+
+// bring stores a blob here, from the nearest of its holders.
+func (k *Keeper) bring(ctx context.Context, h job.Hash) error {
+	err := k.fromHolders(ctx, inquiry{Blob: h, Keep: true}, func(holders []wire.Peer) error { return k.Exchange.Fetch(ctx, h, holders) })
+	if err == nil {
+		k.noteCopy(h)
+	}
+	return err
+}
+
+// awaitImport returns once the importer has the blob. The order joins the
+// transfer that it has under way, or starts one if it gave that up.
+func (k *Keeper) awaitImport(ctx context.Context, h job.Hash, at location) ([]wire.Peer, error) {
+	err := k.Exchange.Order(ctx, at.Importer, []job.Hash{h}, at.Holders)
+	return append([]wire.Peer{at.Importer}, at.Holders...), err
+}
+
+// atOneSite reports whether the staying holders of a blob all stand at one site.
+func atOneSite(l *ledger.Ledger, holders []string) bool {
+	site := ""
+	for _, id := range holders {
+		if n := l.Node(id); n.Staying() {
+			if site != "" && n.Site != site {
+				return false
+			}
+			site = n.Site
+		}
+	}
+	return true
+}
