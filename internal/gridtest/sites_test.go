@@ -36,7 +36,7 @@ func TestANodeThatOnlyDialsOut(t *testing.T) {
 	g.write("in", input)
 	shout := func(output string) {
 		t.Helper()
-		g.do("run", "--require", "site=home", "--input", "in", "--output", output, "--", "sh", "-c", "tr a-z A-Z <in >"+output)
+		g.do("submit", "--wait", "--require", "site=home", "--in", "in", "--out", output, "--", "sh", "-c", "tr a-z A-Z <in >"+output)
 		if g.read(output) != strings.ToUpper(input) {
 			t.Errorf("%s has %d bytes", output, len(g.read(output)))
 		}
@@ -105,8 +105,9 @@ func TestBothArrangementsOfSites(t *testing.T) {
 			})
 			g.write("in", "x")
 			for _, site := range []string{"a", "b", "c"} {
-				if out := g.do("run", "--require", "site="+site, "--input", "in", "--", "cat", "in"); out != "x" {
-					t.Errorf("site %s gave %q", site, out)
+				g.do("submit", "--wait", "--require", "site="+site, "--in", "in", "--out", site, "--", "cp", "in", site)
+				if g.read(site) != "x" {
+					t.Errorf("site %s gave %q", site, g.read(site))
 				}
 			}
 		})

@@ -67,6 +67,7 @@ func (g *Grid) start(ctx context.Context, dir string, nodes int, base Config) er
 		}
 		if i > 0 {
 			cfg.Join, cfg.Token = g.Addrs(), g.Token()
+			cfg.GPUs = 0 // or two nodes would hand out the same devices
 		}
 		n, err := Start(ctx, cfg)
 		if err != nil {
