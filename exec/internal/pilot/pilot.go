@@ -31,6 +31,10 @@ var (
 	errSignalled  = errors.New("was ended by the batch system")
 )
 
+// endSignals announce the end of a batch job. Grid Engine warns with SIGUSR1 and
+// SIGUSR2, and LSF with SIGINT and SIGUSR2.
+var endSignals = []os.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGXCPU}
+
 type pilot struct {
 	dir        string
 	terms      Terms
@@ -61,8 +65,7 @@ func Run(ctx context.Context, dir string, log *slog.Logger) error {
 	}
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	// Grid Engine warns with SIGUSR1 and SIGUSR2, and LSF with SIGINT and SIGUSR2.
-	signalled, release := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGXCPU)
+	signalled, release := signal.NotifyContext(context.Background(), endSignals...)
 	defer release()
 	defer context.AfterFunc(signalled, func() { end(errSignalled) })()
 	defer time.AfterFunc(p.terms.Life(), func() { end(errWallTime) }).Stop()

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/sinope-grid/sinope/internal/beacon"
@@ -104,8 +106,8 @@ func (s *session) run(ctx context.Context, id uint64, c *Command, pause <-chan b
 
 	// A batch system signals a job's processes one by one, so the command may have
 	// got its signal first. It may even have caught it, and exited with 0.
-	doubt := min(took/50, 200*time.Millisecond)
-	if out.ExitCode > exitSignal {
+	doubt := min(took/100, 200*time.Millisecond)
+	if sig := syscall.Signal(out.ExitCode - exitSignal); sig == syscall.SIGKILL || slices.Contains(endSignals, os.Signal(sig)) {
 		doubt = time.Second
 	}
 	if beacon.Wait(ctx, nil, doubt) || s.ctx.Err() == nil {

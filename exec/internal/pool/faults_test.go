@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -141,6 +142,15 @@ func TestATaskThatIsTooLargeKeepsNoOtherOut(t *testing.T) {
 		return o.Ceiling == Ceiling{Slots: 2, Why: "submit failed: no machine has 3 cores"}
 	})
 	if out, _ := s.sh("true"); out.Reason != "" {
+		t.Errorf("outcome: %+v", out)
+	}
+}
+
+func TestAPurgedSharedDirectoryIsMadeAgain(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, Config{})
+	removeTree(s.cfg.Dir)
+	if out, _ := s.sh("cd " + strconv.Quote(s.WorkDir())); out.Reason != "" {
 		t.Errorf("outcome: %+v", out)
 	}
 }

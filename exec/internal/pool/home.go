@@ -35,16 +35,24 @@ func makeHome(dir, node string) (h home, err error) {
 		return h, err
 	}
 	h.work = filepath.Join(h.root, "work-"+h.session)
-	for _, dir := range []string{h.jobs(), h.work} {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
-			return h, err
-		}
-	}
-	h.program, err = install(h.root)
+	err = h.furnish()
 	return h, err
 }
 
-func (h home) jobs() string { return filepath.Join(h.root, "jobs") }
+// furnish makes what is missing, since sites purge old files from their scratch disks.
+func (h *home) furnish() (err error) {
+	for _, dir := range []string{h.jobs(), h.work} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return err
+		}
+	}
+	if _, err = os.Stat(h.program); err != nil {
+		h.program, err = install(h.root)
+	}
+	return err
+}
+
+func (h *home) jobs() string { return filepath.Join(h.root, "jobs") }
 
 // install copies this program into root. Each build has its own place, since a
 // file cannot be replaced on a file server while another machine runs it.
@@ -84,7 +92,7 @@ func install(root string) (string, error) {
 }
 
 // sweep removes what earlier runs of the node left. What resists is tried again by the next.
-func (h home) sweep() {
+func (h *home) sweep() {
 	entries, _ := os.ReadDir(h.root)
 	for _, entry := range entries {
 		if path := filepath.Join(h.root, entry.Name()); !slices.Contains([]string{h.jobs(), h.work, filepath.Dir(h.program)}, path) {
@@ -93,7 +101,7 @@ func (h home) sweep() {
 	}
 }
 
-func (h home) remove() { removeTree(h.root) }
+func (h *home) remove() { removeTree(h.root) }
 
 // removeTree removes as much as it can, also of what a task has made read-only.
 func removeTree(root string) {

@@ -76,7 +76,7 @@ func (p *Pool) open(name string, terms pilot.Terms) (j *batchJob, listen func(),
 		name: name, dir: filepath.Join(p.home.jobs(), name), terms: terms, submitted: time.UnixMilli(terms.Submitted),
 		since: time.Now(), needed: time.Now(), sent: make(chan struct{}, 1), commands: map[uint64]*command{},
 	}
-	if err := os.MkdirAll(j.dir, 0o700); err != nil {
+	if err := errors.Join(p.home.furnish(), os.MkdirAll(j.dir, 0o700)); err != nil {
 		return nil, nil, err
 	}
 	var events *pilot.Reader[pilot.Event]

@@ -99,6 +99,8 @@ func (p *Pool) trim() {
 	for _, j := range p.jobs {
 		switch {
 		case len(j.commands) > 0, j.inherited && now.Before(p.adopting):
+		case j.state == queued && p.survey.failure != nil:
+			j.needed = now // it keeps its place, for the tasks that return when the system does
 		case j.state == draining:
 			p.dismiss(j, "has too little time left")
 		case now.Sub(j.needed) > p.cfg.Idle:
