@@ -45,7 +45,11 @@ func (c *Client) PrepareAppend(ctx context.Context, id int, spec job.Spec, stdin
 	if spec.Priority != 0 {
 		add.needs.Priority = new(spec.Priority)
 	}
-	p := newPrepared(inherit(spec, base))
+	// A fetch lets the outputs of a job that declares them replace files, which is safe only if all are declared.
+	if spec = inherit(spec, base); len(base.Out) > 0 && len(spec.Out) == 0 && spec.Private() {
+		return nil, markedf(ErrInvalid, "--out: job %d declares its outputs, so new tasks that have files must too", id)
+	}
+	p := newPrepared(spec)
 	p.addition = add
 	return p.ready(stdin)
 }

@@ -25,7 +25,7 @@ func (s *Spec) readLists(stdin io.Reader, emit emitter) error {
 			return err
 		}
 		if len(values) == 0 {
-			return fmt.Errorf("%w: list %d is empty; put values after :::", ErrNoTasks, i+1)
+			return fmt.Errorf("%w: list %d is empty; put values after its ::: mark", ErrNoTasks, i+1)
 		}
 		if !list.Linked || i == 0 {
 			factors = append(factors, make([][]string, len(values)))

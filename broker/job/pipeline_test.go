@@ -95,7 +95,7 @@ func TestPipelineFiles(t *testing.T) {
 name: all
 array: 1-2
 env: {A: 1}
-params: {used: 1, unsed: 2}
+params: {used: 1, usedd: 2}
 jobs:
   late: {after: [early, 12], each-line: list, env: [B=2], command: "b {used}"}
   early: {command: [a]}
@@ -103,7 +103,7 @@ jobs:
 	if err != nil {
 		t.Fatal(err)
 	}
-	equal(t, "doubts", p.Trim(), list{`nothing uses the parameter "unsed"; did you mean "used"?`})
+	equal(t, "doubts", p.Trim(), list{`nothing uses the parameter "usedd"; did you mean "used"?`})
 	equal(t, "jobs", p, job.Pipeline{
 		{Spec: job.Spec{Name: "all/early", Dir: dir, Array: "1-2", Env: list{"A=1"}, Params: list{}, Command: list{"a"}}},
 		{Parents: []int{0}, Spec: job.Spec{

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sinope-grid/sinope/broker/client"
 	"github.com/sinope-grid/sinope/internal/testenv"
 )
 
@@ -81,5 +82,31 @@ func TestMedioGRIDPipelineStopsAtADamagedBand(t *testing.T) {
 		if got := g.do("status", task, "--json"); !strings.Contains(got, want) {
 			t.Errorf("task %s should say %q: %s", task, want, got)
 		}
+	}
+}
+
+func TestOpenJobAndItsChildOutliveTheLeader(t *testing.T) {
+	testenv.Slow(t)
+	t.Parallel()
+	g := newGrid(t, 3)
+	leader, followers := g.roles()
+	g.via = followers[0]
+	g.do("submit", "--open", "--out", "parts/{}", "--shell", "--", "echo {} > {out}")
+	g.do("submit", "--after", "1", "--in", "parts/", "--out", "sum", "--shell", "--", "cat parts/* | awk '{ s += $1 } END { print s, NR }' > sum")
+	g.do("submit", "--append", "1", "--key", "first", "--array", "1-20")
+	g.until("the first tasks are done", "1", func(n client.Counts) bool { return n.Done == 20 })
+	leader.kill()
+	for _, batch := range [][2]string{{"first", "1-20"}, {"second", "21-40"}} {
+		testenv.Eventually(t, "an append is answered", func() bool {
+			return g.try("submit", "--append", "1", "--key", batch[0], "--array", batch[1]).code == 0
+		})
+	}
+	if child := g.status("2"); child.State != client.Waiting {
+		t.Errorf("the child is %s while its parent is open", child.State)
+	}
+	g.do("close", "1")
+	g.do("wait", "2")
+	if got := g.read("sum"); got != "820 40\n" {
+		t.Errorf("the child found %q, want the sum and count of 1 to 40", got)
 	}
 }
