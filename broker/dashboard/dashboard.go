@@ -12,6 +12,7 @@ import (
 	"html/template"
 	"net/http"
 	"strings"
+	"sync"
 
 	"github.com/sinope-grid/sinope/broker/client"
 )
@@ -24,6 +25,8 @@ type server struct {
 	templates *template.Template
 	// key admits a browser. It is not the grid's token, and dies with the process.
 	key string
+	// decoding lets one picture at a time be unpacked, which can take much memory.
+	decoding sync.Mutex
 }
 
 // New returns the dashboard of c's grid, to be served on loopback, and the path

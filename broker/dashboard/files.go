@@ -46,6 +46,10 @@ func (s *server) file(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	ref.Blob, _ = job.ParseHash(hash) // an empty file has none
+	if r.URL.Query().Has("preview") {
+		s.preview(w, r, ref)
+		return
+	}
 	out := &download{w: w, name: r.PathValue("name"), size: ref.Size}
 	switch err := s.grid.Copy(r.Context(), out, ref); {
 	case err == nil:
@@ -83,12 +87,4 @@ func (d *download) begin(start []byte) {
 	header.Set("Content-Type", media)
 	header.Set("Content-Disposition", mime.FormatMediaType(disposition, map[string]string{"filename": d.name}))
 	header.Set("Content-Length", strconv.FormatInt(d.size, 10))
-}
-
-// maxPicture is the size of the largest picture that a page loads unasked.
-const maxPicture = 16 << 20
-
-func isPicture(file job.File) bool {
-	return !file.Dir && file.Content.Size > 0 && file.Content.Size <= maxPicture &&
-		slices.Contains([]string{".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp"}, strings.ToLower(path.Ext(file.Path)))
 }

@@ -13,12 +13,8 @@ import (
 	"github.com/sinope-grid/sinope/broker/job"
 )
 
-const (
-	// galleryPictures bounds the pictures of a page.
-	galleryPictures = 24
-	// trailPages bounds how far "Previous" remembers the way back through a filtered list.
-	trailPages = 100
-)
+// trailPages bounds how far "Previous" remembers the way back through the tasks.
+const trailPages = 100
 
 type jobView struct {
 	client.Status
@@ -30,12 +26,6 @@ type jobView struct {
 	Rows     []client.Task
 	Pager    pager
 	Pictures []picture
-}
-
-// picture is an output that a browser can show.
-type picture struct {
-	Task int
-	job.File
 }
 
 func (s *server) jobPage(r *http.Request) (view, error) {
@@ -123,18 +113,6 @@ func taskPager(r *http.Request, from, next int) (p pager) {
 		p.Next = amended(r, "from", strconv.Itoa(next), "back", strings.Join(trail, " "))
 	}
 	return p
-}
-
-func pictures(tasks ...client.Task) []picture {
-	var found []picture
-	for _, task := range tasks {
-		for _, file := range task.Outputs {
-			if isPicture(file) && len(found) < galleryPictures {
-				found = append(found, picture{task.Task, file})
-			}
-		}
-	}
-	return found
 }
 
 func taskState(t client.Task) string {

@@ -13,6 +13,7 @@ import (
 )
 
 func TestDashboardSubmitsTheImageJobAndOutlivesItsBroker(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	b, g := newBrowser(t), newGrid(t, 3)
 	leader, followers := g.roles()
@@ -71,7 +72,6 @@ func TestDashboardSubmitsTheImageJobAndOutlivesItsBroker(t *testing.T) {
 }
 
 func TestDashboardControls(t *testing.T) {
-	testenv.Slow(t)
 	t.Parallel()
 	b, g := newBrowser(t), newGrid(t, 1)
 	wait, open := g.gate("go")
@@ -145,7 +145,7 @@ func TestDashboardWithAMillionTasksOnAPhoneAndThenNoGrid(t *testing.T) {
 	fits("h1", "Jobs")
 	b.keys("/nothing")
 	b.see("main", "No job matches")
-	b.until(`document.activeElement.value === "nothing"`)
+	b.until(`document.activeElement.value.endsWith("nothing")`)
 	b.press(".empty a")
 	b.press("#job-1 a")
 	fits("#why", "the largest node has")

@@ -23,7 +23,8 @@ let pictured;
 export function showPicture(link) {
   pictured = link;
   const image = viewer.querySelector("img");
-  image.src = viewer.querySelector("a").href = link.href;
+  image.src = link.querySelector("img").src;
+  viewer.querySelector("a").href = link.href;
   image.alt = viewer.querySelector("h2").textContent = link.title;
   if (!viewer.open) viewer.showModal();
 }

@@ -1,0 +1,33 @@
+package imaging
+
+import (
+	"bytes"
+	"image"
+	"image/color"
+	"testing"
+
+	"golang.org/x/image/tiff"
+)
+
+func TestPreviewShrinksAndStretchesADarkBand(t *testing.T) {
+	band := image.NewGray16(image.Rect(0, 0, 301, 100))
+	for y := range 100 {
+		for x := range 301 {
+			band.SetGray16(x, y, color.Gray16{Y: uint16(1000 + x)})
+		}
+	}
+	var file bytes.Buffer
+	if err := tiff.Encode(&file, band, nil); err != nil {
+		t.Fatal(err)
+	}
+	small, err := Preview(file.Bytes(), 100)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if small.Bounds().Size() != image.Pt(76, 25) || small.At(0, 24) != (color.NRGBA{A: 255}) || small.At(75, 24) != (color.NRGBA{255, 255, 255, 255}) {
+		t.Errorf("got %v, from %v to %v", small.Bounds(), small.At(0, 24), small.At(75, 24))
+	}
+	if _, err := Preview(file.Bytes()[:100], 100); err == nil {
+		t.Error("a file that is cut short has a preview")
+	}
+}
