@@ -91,7 +91,10 @@ func (p *chaosPage) page(scenario string) report.Page {
 	page := report.Page{Kind: "fault injection", Title: scenario}
 	if len(p.runs) > 1 {
 		slices.SortStableFunc(p.runs, violationsFirst)
-		page.Detail = fmt.Sprintf("%s, of which %d are charted", counted(len(p.runs), "run"), len(p.charted))
+		page.Detail = counted(len(p.runs), "run")
+		if len(p.charted) < len(p.runs) {
+			page.Detail += fmt.Sprintf(", of which %d are charted", len(p.charted))
+		}
 		page.Sections = []report.Section{{Tables: []report.Table{pageTable("Runs", 1, runColumns(), p.runs)}}}
 	}
 	for _, r := range p.charted {

@@ -29,6 +29,9 @@ func (report Report) Charts() (faults, attempts chart.Gantt, progress chart.Line
 	}
 	progress = chart.Lines{Title: "Results that the client had", X: axis, Y: chart.Axis{Name: "tasks of the main job", Unit: chart.Count, Zero: true}, Marks: marks}
 	progress.Series = []chart.Series{{Style: chart.Steps, Points: r.progress()}}
+	if len(marks) > 0 {
+		attempts.Note = "A dashed line is the start of a fault."
+	}
 	return faults, attempts, progress
 }
 
@@ -39,7 +42,11 @@ func (r *Record) bar(s span, tone chart.Tone, what string) chart.Bar {
 	return chart.Bar{From: r.second(s.Began), To: r.second(s.Ended), Tone: tone, Tip: fmt.Sprintf("%s, for %s", what, shown(s.length()))}
 }
 
+// name is short enough for a lane. The table of faults lists all nodes.
 func (f FaultReport) name() string {
+	if len(f.Nodes) > 2 {
+		return fmt.Sprintf("%s ×%d", f.Do, len(f.Nodes))
+	}
 	return strings.TrimSpace(string(f.Do) + " " + strings.Join(f.Nodes, ","))
 }
 
