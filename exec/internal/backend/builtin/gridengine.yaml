@@ -1,7 +1,10 @@
 # Grid Engine. A job of several slots uses the parallel environment "smp".
+# "-w e" refuses a job that no queue could run. It knows nothing of load values such
+# as mem_free, so it is left out where one may be asked for.
 submit: |
+  if [ -z "$mem_mb$*" ]; then set -- -w e; fi
   if [ "$cpus" -gt 1 ]; then set -- -pe smp "$cpus" "$@"; fi
-  qsub -N "$name" -S /bin/sh -V -r n -w e -wd "$dir" -o system.log -j y -l h_rt="$walltime" \
+  qsub -N "$name" -S /bin/sh -V -r n -wd "$dir" -o system.log -j y -l h_rt="$walltime" \
     ${mem_mb:+-l mem_free="$(((mem_mb + cpus - 1) / cpus))M"} \
     ${account:+-A "$account"} ${partition:+-q "$partition"} "$@" "$script"
 # Without -xml, qstat cuts names short.
