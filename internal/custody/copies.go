@@ -72,15 +72,21 @@ func (k *Keeper) spread(ctx context.Context, blobs []job.Hash, holders []wire.Pe
 	for tried := slices.Clone(ids); len(ids) < want && ctx.Err() == nil; {
 		var target wire.Peer
 		var sources []wire.Peer
+		var underWay map[wire.Peer][]job.Hash
 		k.Replica.View(func(l *ledger.Ledger) {
-			if n := nextHolder(l, ids, tried, int(blobs[0][0])); n != nil && !(abroad && represented(l, ids, n.Site)) {
-				target, sources = link.PeerOf(n), sourcesFor(l, n, blobs, holders)
+			if n := nextHolder(l, ids, tried, int(blobs[0][0])); n != nil && (!abroad || !represented(l, ids, n.Site)) {
+				target, sources, underWay = link.PeerOf(n), sourcesFor(l, n, blobs, holders), k.claimAll(l, n, blobs)
 			}
 		})
 		if target.ID == "" {
 			break
 		}
 		tried = append(tried, target.ID)
+		for neighbour, some := range underWay {
+			if k.Exchange.Order(ctx, neighbour, some, sources) == nil {
+				sources = slices.Insert(sources, 0, neighbour)
+			}
+		}
 		if err = k.Exchange.Order(ctx, target, blobs, sources); err == nil {
 			ids, holders = append(ids, target.ID), append(slices.Clip(holders), target)
 		}

@@ -16,6 +16,8 @@ import (
 const (
 	// unwantedWait is wantedWait for outputs that nobody has asked for yet.
 	unwantedWait = job.Duration(10 * time.Minute)
+	// glance is how often the leader looks whether nodes have come or gone.
+	glance = 200 * time.Millisecond
 	// auditPeriod is how often a sample of the copies is looked for.
 	auditPeriod = 10 * time.Second
 )
@@ -23,7 +25,6 @@ const (
 // Repair is the leader's duty of making up the copies that were lost, or never
 // made for want of nodes, and of emptying nodes that leave.
 func (k *Keeper) Repair(ctx context.Context) {
-	const glance = 200 * time.Millisecond
 	var roster uint64
 	for audited, audits := time.Now(), 0; beacon.Wait(ctx, nil, glance); {
 		if time.Since(audited) > auditPeriod {
@@ -36,16 +37,20 @@ func (k *Keeper) Repair(ctx context.Context) {
 		var short map[string]*shortage
 		var forsaken []ledger.Copy
 		var emptied []string
+		var emptying bool
 		k.Replica.View(func(l *ledger.Ledger) {
-			emptying := slices.ContainsFunc(l.Nodes(), func(n *ledger.Node) bool { return n.Live() && n.Stopping || n.Service == ledger.Retiring })
+			emptying = slices.ContainsFunc(l.Nodes(), func(n *ledger.Node) bool { return n.Live() && n.Stopping || n.Service == ledger.Retiring })
 			if l.Roster != roster || emptying {
 				roster = l.Roster
 				short, forsaken = k.survey(l)
 				emptied = k.emptied(l)
 			}
 		})
+		var abroad []*shortage
 		for _, s := range short {
-			if k.makeUp(ctx, s) {
+			if s.abroad {
+				abroad = append(abroad, s)
+			} else if k.makeUp(ctx, s) {
 				roster = 0 // there may be more
 			}
 		}
@@ -53,6 +58,9 @@ func (k *Keeper) Repair(ctx context.Context) {
 		_ = k.lose(ctx, forsaken...)
 		for _, id := range emptied {
 			_, _ = k.Replica.Propose(ctx, ledger.Command{Drain: &ledger.Drain{Node: id, Service: ledger.Removed}})
+		}
+		if roster != 0 && !emptying && k.spreadAbroad(ctx, abroad, roster) {
+			roster = 0
 		}
 	}
 }

@@ -8,14 +8,19 @@ import (
 	"time"
 
 	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/beacon"
 	"github.com/sinope-grid/sinope/internal/ledger"
 	"github.com/sinope-grid/sinope/internal/link"
 	"github.com/sinope-grid/sinope/internal/wire"
 )
 
-// importLife is how long the leader remembers who brings a blob to a site. By
-// then the ledger knows of the copy, or a later asker has renewed the entry.
-const importLife = 10 * time.Minute
+const (
+	// importLife is how long the leader remembers who brings a blob to a site. By
+	// then the ledger knows of the copy, or a later asker has renewed the entry.
+	importLife = 10 * time.Minute
+	// abroadSpell is how long copies for a second site may keep other repairs waiting.
+	abroadSpell = time.Minute
+)
 
 // imports is the leader's memory of which node brings each blob to each site.
 // Losing it with an election costs at most a second crossing.
@@ -71,6 +76,43 @@ func (k *Keeper) direct(l *ledger.Ledger, q inquiry, at *location) {
 	if id := k.imports.claim(crossing{q.Blob, asker.Site}, asker.ID, willDo); id != asker.ID {
 		at.Importer = link.PeerOf(l.Node(id))
 	}
+}
+
+// claimAll makes a node the importer of blobs that are to be copied to it, and
+// returns those that others of its site are bringing in already.
+func (k *Keeper) claimAll(l *ledger.Ledger, n *ledger.Node, blobs []job.Hash) map[wire.Peer][]job.Hash {
+	underWay := map[wire.Peer][]job.Hash{}
+	live := func(id string) bool { return l.Node(id).Live() }
+	for _, h := range blobs {
+		if id := k.imports.claim(crossing{h, n.Site}, n.ID, live); id != n.ID {
+			neighbour := link.PeerOf(l.Node(id))
+			underWay[neighbour] = append(underWay[neighbour], h)
+		}
+	}
+	return underWay
+}
+
+// spreadAbroad makes up the copies that are wanted only for a second site, and
+// reports whether there may be more. Over a slow link that can take hours, so it
+// gives way to other repairs when nodes come or go, and now and then besides.
+func (k *Keeper) spreadAbroad(ctx context.Context, short []*shortage, roster uint64) (more bool) {
+	if len(short) == 0 {
+		return false
+	}
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	ctx, cancel := context.WithTimeout(ctx, abroadSpell)
+	defer cancel()
+	watching.Go(func() {
+		defer cancel()
+		for same := true; same && beacon.Wait(ctx, nil, glance); {
+			k.Replica.View(func(l *ledger.Ledger) { same = l.Roster == roster })
+		}
+	})
+	for _, s := range short {
+		more = k.makeUp(ctx, s) || more
+	}
+	return more || ctx.Err() != nil
 }
 
 // nearFirst orders sources for a node at a site: those of that site, then those

@@ -57,6 +57,21 @@ func TestOneNodeBringsABlobToItsSite(t *testing.T) {
 	}
 }
 
+func TestARepairAndATaskShareOneCrossing(t *testing.T) {
+	l, k := gridOf(t, "a1", "b1", "b2"), &Keeper{}
+	ask := func(h job.Hash) string {
+		at := location{Holders: peersOf(l, "a1")}
+		k.direct(l, inquiry{Blob: h, Asker: "b1", Keep: true}, &at)
+		return at.Importer.ID
+	}
+	early, late := job.Hash{1}, job.Hash{2}
+	ask(early)
+	underWay := k.claimAll(l, l.Node("b2"), []job.Hash{early, late})
+	if !slices.Equal(underWay[link.PeerOf(l.Node("b1"))], []job.Hash{early}) || ask(late) != "b2" {
+		t.Errorf("the repair waits for %v, and the later task for %q", underWay, ask(late))
+	}
+}
+
 func TestCopiesGoToOtherSitesFirst(t *testing.T) {
 	l := gridOf(t, "a1", "a2", "b1!", "c1")
 	for start := range 4 {

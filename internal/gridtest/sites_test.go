@@ -1,7 +1,9 @@
 package gridtest
 
 import (
+	"crypto/sha256"
 	"fmt"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -112,4 +114,28 @@ func TestBothArrangementsOfSites(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAFetchedCopyBecomesKnownToTheGrid(t *testing.T) {
+	testenv.Slow(t)
+	t.Parallel()
+	g := newGrid(t, 2, "--roles", "broker,agent")
+	input := strings.Repeat("payload\n", 100_000)
+	g.write("in", input)
+	job := strings.TrimSpace(g.do("submit", "--in", "in", "--", "true"))
+	g.add("--roles", "executor")
+	g.do("wait", job)
+
+	stored := func(n *node) string { return fmt.Sprintf("%s/blobs/%x", n.dir, sha256.Sum256([]byte(input))) }
+	for _, n := range g.nodes[:2] {
+		if err := os.Remove(stored(n)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	testenv.Eventually(t, "the lost copies are made up from the executor's", func() bool {
+		return slices.ContainsFunc(g.nodes[:2], func(n *node) bool {
+			_, err := os.Stat(stored(n))
+			return err == nil
+		})
+	})
 }

@@ -40,37 +40,60 @@ func (n *node) holdsLarge() bool {
 	return false
 }
 
-func TestAFileCrossesToASiteOnce(t *testing.T) {
-	for name, flags := range map[string][]string{"open": {"--roles", "executor"}, "outbound-only": {"--outbound-only"}} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
-			lab, vault, far := w.addSite("lab"), w.addSite("vault"), w.addSite("far")
-			leader := lab.start(nil, "--roles", "broker,agent")
-			lab.start(leader, "--roles", "broker")
-			if flags[0] == "--outbound-only" {
-				far.allowOnly(leader)
-			}
-			// The file is safe elsewhere before the far site exists, whose three
-			// tasks then start together.
-			w.writeRandom("big")
-			id := w.submit("--require", "site=far", "--array", "1-3", "--in", "big", "--",
-				"sh", "-c", fmt.Sprintf("until [ -e %s/gate ]; do sleep 0.1; done; wc -c <big", far.dir()))
-			w.do("suspend", id)
-			testenv.Eventually(t, "a site that joins gets a copy", vault.start(leader, "--roles", "broker").holdsLarge)
-			nodes := []*node{far.start(leader, flags...), far.start(leader, flags...), far.start(leader, flags...)}
-			before := far.received()
-			w.do("resume", id)
-			for _, n := range nodes {
-				testenv.Eventually(t, n.name+" has the file", n.holdsLarge)
-			}
-			w.check(os.WriteFile(filepath.Join(far.dir(), "gate"), nil, 0o666))
-			w.do("wait", id)
-			crossed := float64(far.received()-before) / fileBytes
-			if t.Logf("%.3f times the file crossed", crossed); crossed < 1 || crossed > 1.2 {
-				t.Error("it should cross once")
-			}
-		})
+// readEverywhere submits three tasks, which each hold a node of the site until
+// finish has seen the file on all of them.
+func (s *site) readEverywhere() (id string, finish func(nodes []*node)) {
+	s.writeRandom("big")
+	id = s.submit("--require", "site="+s.name, "--array", "1-3", "--in", "big", "--",
+		"sh", "-c", fmt.Sprintf("until [ -e %s/gate ]; do sleep 0.1; done", s.dir()))
+	before := s.received()
+	return id, func(nodes []*node) {
+		for _, n := range nodes {
+			testenv.Eventually(s.t, n.name+" has the file", n.holdsLarge)
+		}
+		s.check(os.WriteFile(filepath.Join(s.dir(), "gate"), nil, 0o666))
+		s.do("wait", id)
+		crossed := float64(s.received()-before) / fileBytes
+		if s.t.Logf("%.3f times the file crossed", crossed); crossed < 1 || crossed > 1.2 {
+			s.t.Error("it should cross once")
+		}
 	}
+}
+
+func TestAFileCrossesOnceForThreeNodesThatWantItTogether(t *testing.T) {
+	w := newWorld(t)
+	lab, vault, far := w.addSite("lab"), w.addSite("vault"), w.addSite("far")
+	leader := lab.start(nil, "--roles", "broker,agent")
+	lab.start(leader, "--roles", "broker")
+	far.allowOnly(leader)
+	id, finish := far.readEverywhere()
+	w.do("suspend", id)
+	testenv.Eventually(t, "a second site gets a copy", vault.start(leader, "--roles", "broker").holdsLarge)
+	var nodes []*node
+	for range 3 {
+		nodes = append(nodes, far.start(leader, "--outbound-only"))
+	}
+	w.do("resume", id)
+	finish(nodes)
+}
+
+// The site's tasks want the file just as the leader wants a copy there.
+func TestAFileCrossesOnceToASiteThatReturns(t *testing.T) {
+	w := newWorld(t)
+	lab, far := w.addSite("lab"), w.addSite("far")
+	leader := lab.start(nil, "--roles", "broker,agent")
+	lab.start(leader, "--roles", "broker")
+	var nodes []*node
+	for range 3 {
+		nodes = append(nodes, far.start(leader, "--roles", "executor"))
+	}
+	far.cut()
+	for _, n := range nodes {
+		n.until("is lost", lost)
+	}
+	_, finish := far.readEverywhere()
+	far.heal()
+	finish(nodes)
 }
 
 // Case 12, and what becomes of it when the way out is lost.
@@ -89,7 +112,7 @@ func TestANodeBehindAFirewall(t *testing.T) {
 	hidden.until("runs the task", func(n client.Node) bool { return n.Running == 1 })
 	testenv.Eventually(t, "its log shows", func() bool { return w.do("logs", id+".1") == "early\n" })
 
-	first.stop(syscall.SIGKILL)
+	w.check(first.cmd.Process.Signal(syscall.SIGSTOP)) // a relay that hangs closes nothing
 	w.desk = hidden
 	testenv.Eventually(t, "a client at home works through the second peer", func() bool { return w.works("logs", id+".1") })
 	w.desk = leader

@@ -133,15 +133,15 @@ func (p *Port) serveRelay(ctx context.Context, conn net.Conn) error {
 		p.receive(conn)
 		return nil
 	}
-	hop, err := p.self, error(nil)
+	hop, lasts, err := p.self, p.ctx, error(nil)
 	if request.Onward {
-		if hop, err = p.nextHop(ctx, request.To); err != nil {
+		if hop, lasts, err = p.nextHop(ctx, request.To); err != nil {
 			return err
 		}
 	}
 	far, err := p.passage(ctx, hop, relayRequest{To: request.To})
 	if err == nil {
-		splice(conn, far)
+		splice(conn, CloseWith(lasts, far))
 	}
 	return err
 }
@@ -149,6 +149,7 @@ func (p *Port) serveRelay(ctx context.Context, conn net.Conn) error {
 // host serves a guest's tunnel until it ends.
 func (p *Port) host(conn net.Conn) error {
 	t := newTunnel(conn, Peer{ID: PeerID(conn)})
+	defer t.end()
 	defer p.guests.add(t)() // first, since callers come as soon as the guest has its answer
 	p.routes.changed.Fire()
 	if err := codec.WriteFrame(conn, p.self); err != nil {

@@ -17,6 +17,8 @@ const (
 	// shortcutWait is how long a direct connection is tried where a relay would do.
 	// An address that stays silent for that long is left alone for shortcutPause.
 	shortcutWait, shortcutPause = 250 * time.Millisecond, 5 * time.Minute
+	// neighbourWait is shortcutWait within a site, where a relay costs the most.
+	neighbourWait = 1500 * time.Millisecond
 	// routeWait allows for news of a relay that is still on its way.
 	routeWait = 3 * time.Second
 )
@@ -30,12 +32,20 @@ type Route struct {
 	Local string `msgpack:"local,omitempty"`
 }
 
+// A way is a Route for as long as it holds. Connections end with it, since a relay
+// that hangs would never end them.
+type way struct {
+	Route
+	lasts context.Context
+	end   context.CancelFunc
+}
+
 // routes is what a port knows of the ways round firewalls.
 type routes struct {
 	changed beacon.Beacon
 
 	mu     sync.Mutex
-	others map[string]Route
+	others map[string]way
 	own    *tunnel              // nil unless this node is outbound-only, and has a relay
 	silent map[string]time.Time // when each shortcut last timed out
 }
@@ -45,22 +55,30 @@ func (p *Port) SetRoute(node string, route Route) {
 	r := &p.routes
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if route.Relay.ID == "" {
+	if old, known := r.others[node]; known {
+		if old.Route == route {
+			return
+		}
+		old.end()
 		delete(r.others, node)
+	}
+	if route.Relay.ID == "" {
 		return
 	}
 	if r.others == nil {
-		r.others = map[string]Route{}
+		r.others = map[string]way{}
 	}
-	r.others[node] = route
+	w := way{Route: route}
+	w.lasts, w.end = context.WithCancel(p.ctx)
+	r.others[node] = w
 	r.changed.Fire()
 }
 
-func (r *routes) find(node string) (Route, bool) {
+func (r *routes) find(node string) (way, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	route, known := r.others[node]
-	return route, known
+	w, known := r.others[node]
+	return w, known
 }
 
 func (r *routes) ownTunnel() *tunnel {
@@ -101,16 +119,19 @@ func (p *Port) dialAround(ctx context.Context, to Peer, service Service) (net.Co
 	if conn := p.shortcut(ctx, to, service); conn != nil {
 		return conn, nil
 	}
-	hop, err := p.nextHop(ctx, to)
+	hop, lasts, err := p.nextHop(ctx, to)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to %s: %w", to.Addr, err)
 	}
 	if hop.ID == to.ID || hop.Addr == to.Addr {
 		return p.dialDirect(ctx, Peer{to.ID, hop.Addr}, service, handshakeTimeout)
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(lasts, cancel)()
 	raw, err := p.passage(ctx, hop, relayRequest{To: to, Onward: p.OutboundOnly()})
 	if err == nil {
-		raw, err = p.secure(ctx, raw, to, service)
+		raw, err = p.secure(ctx, CloseWith(lasts, raw), to, service)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reaching %s through the relay %s: %w", to.Addr, hop.Addr, err)
@@ -123,7 +144,7 @@ func (p *Port) shortcut(ctx context.Context, to Peer, service Service) net.Conn 
 	wait := shortcutWait
 	if !to.Dialable() {
 		route, _ := p.routes.find(to.ID)
-		to.Addr = route.Local
+		to.Addr, wait = route.Local, neighbourWait
 	} else if t := p.routes.ownTunnel(); t == nil || t.far.ID == to.ID || t.far.Addr == to.Addr {
 		return nil
 	} else {
@@ -132,7 +153,7 @@ func (p *Port) shortcut(ctx context.Context, to Peer, service Service) net.Conn 
 	if to.Addr == "" || p.routes.isSilent(to.Addr) {
 		return nil
 	}
-	attempt, cancel := context.WithTimeout(ctx, 4*wait)
+	attempt, cancel := context.WithTimeout(ctx, wait+time.Second)
 	defer cancel()
 	began := time.Now()
 	conn, err := p.dialDirect(attempt, to, service, wait)
@@ -143,9 +164,10 @@ func (p *Port) shortcut(ctx context.Context, to Peer, service Service) net.Conn 
 }
 
 // nextHop names the node to ask for a passage to another, which may be this one.
-func (p *Port) nextHop(ctx context.Context, to Peer) (Peer, error) {
+// lasts ends when that is no longer the way.
+func (p *Port) nextHop(ctx context.Context, to Peer) (hop Peer, lasts context.Context, err error) {
 	if !p.OutboundOnly() && to.Dialable() {
-		return to, nil
+		return to, p.ctx, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, routeWait)
 	defer cancel()
@@ -154,16 +176,16 @@ func (p *Port) nextHop(ctx context.Context, to Peer) (Peer, error) {
 		missing := errNoRelay
 		if p.OutboundOnly() {
 			if t := p.routes.ownTunnel(); t != nil {
-				return t.far, nil
+				return t.far, t.lasts, nil
 			}
 			missing = errors.New("this node is outbound-only, and reaches no peer")
-		} else if p.guests.find(to.ID) != nil {
-			return p.self, nil
+		} else if t := p.guests.find(to.ID); t != nil {
+			return p.self, t.lasts, nil
 		} else if route, known := p.routes.find(to.ID); known && route.Relay.ID != p.self.ID {
-			return route.Relay, nil
+			return route.Relay, route.lasts, nil
 		}
 		if to.ID == "" && !to.Dialable() || !beacon.Wait(ctx, changed, routeWait) {
-			return Peer{}, missing
+			return Peer{}, nil, missing
 		}
 	}
 }

@@ -47,10 +47,15 @@ type tunnel struct {
 	// not know itself, as behind a forwarded port.
 	far Peer
 	out chan frame
+	// lasts ends with the tunnel, and takes the passages that depend on it.
+	lasts context.Context
+	end   context.CancelFunc
 }
 
 func newTunnel(conn net.Conn, far Peer) *tunnel {
-	return &tunnel{conn: conn, far: far, out: make(chan frame, packetQueue)}
+	t := &tunnel{conn: conn, far: far, out: make(chan frame, packetQueue)}
+	t.lasts, t.end = context.WithCancel(context.Background())
+	return t
 }
 
 // send never waits. A frame is lost if the tunnel is far behind.
@@ -119,9 +124,10 @@ func (p *Port) KeepTunnel(ctx context.Context, hints []string, known func() []Pe
 				p.takeRelayed(f.Packet)
 				return
 			}
-			answering.Go(func() { p.callBack(ctx, t.far, f.Call) })
+			answering.Go(func() { p.callBack(t, f.Call) })
 		})
 		p.routes.setOwn(nil)
+		t.end()
 		p.log.Debug("the tunnel ended", "relay", t.far.Addr, "cause", err)
 		if alone, warned = time.Now(), false; time.Since(began) > tunnelBeat {
 			pause = 0
@@ -129,15 +135,15 @@ func (p *Port) KeepTunnel(ctx context.Context, hints []string, known func() []Pe
 	}
 }
 
-func (p *Port) callBack(ctx context.Context, relay Peer, number uint64) {
-	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+func (p *Port) callBack(t *tunnel, number uint64) {
+	ctx, cancel := context.WithTimeout(t.lasts, handshakeTimeout)
 	defer cancel()
-	conn, err := p.passage(ctx, relay, relayRequest{Answer: number})
+	conn, err := p.passage(ctx, t.far, relayRequest{Answer: number})
 	if err != nil {
-		p.log.Debug("could not call back", "relay", relay.Addr, "cause", err)
+		p.log.Debug("could not call back", "relay", t.far.Addr, "cause", err)
 		return
 	}
-	p.receive(conn)
+	p.receive(CloseWith(t.lasts, conn))
 }
 
 // attach opens a tunnel, and returns the relay as other nodes know it.
