@@ -24,8 +24,12 @@ func (n *Node) shareLoad(ctx context.Context) {
 			n.cfg.Log.Debug("could not sample the load", "cause", err)
 			continue
 		}
+		share := s.Share(n.capacity, n.cfg.CPUs)
+		if n.pool != nil {
+			share = 1 // its slots are on other machines
+		}
 		n.gossip.SetLoad(gossip.Load{
-			CPU: s.CPU, Load1: s.Load1, Share: s.Share(n.capacity, n.cfg.CPUs),
+			CPU: s.CPU, Load1: s.Load1, Share: share,
 			MemFree: s.MemFree, SwapUsed: s.SwapUsed, DiskFree: s.DiskFree, Rates: n.keeper.Exchange.Rates(),
 		})
 	}
