@@ -76,8 +76,9 @@ func roundKind(r client.Round) string {
 }
 
 // gain says how much shorter a round's schedule is than what its search began with.
+// It may be longer, if that meets more deadlines.
 func gain(r client.Round) string {
-	if r.Islands == 0 || r.SeedMakespan <= 0 {
+	if r.Islands == 0 || r.SeedMakespan <= r.Makespan {
 		return ""
 	}
 	return fmt.Sprintf("%.1f%%", 100*(1-float64(r.Makespan)/float64(r.SeedMakespan)))

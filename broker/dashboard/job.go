@@ -134,7 +134,8 @@ type failuresView struct {
 }
 
 func (s *server) failuresPanel(r *http.Request) (view, error) {
-	const stderrBytes, stderrLines = 1000, 4
+	// The end of a log costs the reading of it all, which is too much to repeat for a long one.
+	const stderrBytes, stderrLines, longLog = 1000, 4, 8 << 20
 	id, err := pathNumber(r, "job")
 	if err != nil {
 		return view{}, err
@@ -146,7 +147,7 @@ func (s *server) failuresPanel(r *http.Request) (view, error) {
 	v := failuresView{Failures: failures}
 	for _, cause := range failures.Causes {
 		end := tail{limit: stderrBytes}
-		if len(cause.Tasks) > 0 {
+		if len(cause.Tasks) > 0 && cause.Tasks[0].Stderr.Size <= longLog {
 			ref := cause.Tasks[0].Stderr
 			skip := max(ref.Size-stderrBytes, 0)
 			ref.Offset, ref.Size = ref.Offset+skip, ref.Size-skip

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/sinope-grid/sinope/broker/client"
@@ -67,6 +68,8 @@ func (s *server) taskPage(r *http.Request) (view, error) {
 		if t.Why, err = s.why(r.Context(), t.Job, number); err != nil {
 			return view{}, err
 		}
+		// The attempts have a table of their own.
+		t.Why.Reasons = slices.DeleteFunc(t.Why.Reasons, func(r client.Reason) bool { return r.Code == "attempt" })
 	}
 	if t.Previous = number - 1; number < t.Parent.Tasks.Total {
 		t.Next = number + 1

@@ -27,6 +27,7 @@ export function setUpForm(form, go) {
     if (entries.length) event.preventDefault();
     for (const entry of entries) add(await Array.fromAsync(walk(entry)));
   });
+  for (const type of ["input", "drop"]) form.addEventListener(type, () => (form.dataset.touched = ""));
   form.addEventListener("change", () => showChoices(form));
   form.addEventListener("submit", (event) => send(form, files, event.submitter, go));
   showChoices(form);

@@ -4,8 +4,8 @@ document.addEventListener("keydown", (event) => {
   const { key, target } = event;
   const typing = target.matches("input, textarea, select");
   if (typing && key === "Escape") document.getElementById("page").focus({ preventScroll: true });
-  // Inside the form, a stray letter must not leave the page.
-  if (typing || event.ctrlKey || event.metaKey || event.altKey || target.closest("form") || document.querySelector("dialog[open]")) return;
+  // A stray letter must not leave a form that has been filled in.
+  if (typing || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open], form[data-touched]")) return;
 
   const row = target.closest("tbody tr");
   if (row && (key === "ArrowDown" || key === "ArrowUp")) {
