@@ -7,6 +7,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -89,7 +90,7 @@ func (a *Agent) Lead(ctx context.Context) {
 
 func (t *term) decide(ctx context.Context) (d Decision, agents []islander) {
 	t.Replica.View(func(l *ledger.Ledger) {
-		w := World{Now: t.Clock.Now(), Ledger: l, Share: t.share, Table: func(j *ledger.Job) *rows.Table { return t.table(ctx, j) }}
+		w := World{Now: t.Clock.Now(), Ledger: l, Load: t.load, Table: func(j *ledger.Job) *rows.Table { return t.table(ctx, j) }}
 		if w.Now < t.now.Add(-clock.Tolerance) && t.scheduler.open == nil {
 			t.scheduler = NewScheduler(t.Config) // the clock was set back, and what it expects is wrong
 		}
@@ -113,19 +114,20 @@ func (t *term) decide(ctx context.Context) (d Decision, agents []islander) {
 	return d, agents
 }
 
-func (t *term) share(n *ledger.Node) float64 {
+func (t *term) load(n *ledger.Node) Load {
 	if !t.Hub.Linked(n.ID) {
-		return 0
+		return Load{}
 	}
-	if load, known := t.Gossip.Load(n.ID); known && load.Share > 0 {
-		return load.Share
-	}
-	return 1
+	load, _ := t.Gossip.Load(n.ID)
+	return Load{Share: cmp.Or(load.Share, 1), Age: job.Duration(load.Age), Rates: load.Rates}
 }
 
 func (t *term) act(ctx context.Context, d Decision, agents []islander) {
 	for _, r := range d.Recalls {
 		t.Hub.Recall(r.Node, r.Attempts)
+	}
+	for _, node := range d.Asks {
+		t.Gossip.Ask(node)
 	}
 	if d.Cut {
 		t.cut()

@@ -13,34 +13,47 @@ import (
 // With the commits before and after, that stays under a second.
 const patience = job.Duration(500 * time.Millisecond)
 
-// room is some of a node's slots and memory.
+// room is some of a node's slots, memory and GPUs.
 type room struct {
 	cpus int
 	mem  job.Size
+	gpus int
 }
 
-func (r *room) holds(needs ledger.Needs) bool {
-	return max(needs.CPUs, 1) <= r.cpus && needs.Mem <= r.mem
+func (r room) holds(needs ledger.Needs) bool {
+	return max(needs.CPUs, 1) <= r.cpus && needs.Mem <= r.mem && needs.GPUs <= max(r.gpus, 0)
 }
 
-func (r *room) take(needs ledger.Needs) { r.cpus, r.mem = r.cpus-max(needs.CPUs, 1), r.mem-needs.Mem }
+func (r *room) take(needs ledger.Needs) {
+	r.cpus, r.mem, r.gpus = r.cpus-max(needs.CPUs, 1), r.mem-needs.Mem, r.gpus-needs.GPUs
+}
 
 // startable gathers up to limit tasks of some jobs, each of which one of the nodes could start now.
 func (s *Scheduler) startable(g *grid, nodes []*outlook, limit int, among func(*ledger.Job) bool) batch {
-	b, backlog := batch{nodes: nodes, tight: true}, g.Ledger.Backlog()
-	for i := 0; i < min(len(backlog), maxJobsSeen) && len(b.items) < limit; i++ {
-		if among(backlog[i]) {
-			s.take(g, &b, backlog[i], limit)
+	b := batch{nodes: nodes, suits: func(o *outlook, j *ledger.Job, task int, needs ledger.Needs) bool {
+		return o.spare.holds(needs) && j.Admits(o.Node, task, needs)
+	}}
+	s.gather(g, &b, limit, among)
+	return b
+}
+
+// gather fills a batch up to limit from the backlog's jobs, in order. With no among, from all.
+func (s *Scheduler) gather(g *grid, b *batch, limit int, among func(*ledger.Job) bool) {
+	for _, j := range g.backlog() {
+		if len(b.items) >= limit {
+			return
+		}
+		if among == nil || among(j) {
+			s.take(g, b, j, limit)
 		}
 	}
-	return b
 }
 
 // oversee ends the open round if a slot waits for it. Besides those that fell
 // idle meanwhile, that is any slot that could have started a task for too long.
 func (s *Scheduler) oversee(g *grid) Decision {
 	nodes := slices.Concat(g.idle, g.cramped)
-	if len(s.startable(g, nodes, min(len(nodes), 1), func(*ledger.Job) bool { return true }).items) == 0 {
+	if len(s.startable(g, nodes, min(len(nodes), 1), nil).items) == 0 {
 		s.wanted = 0
 		return Decision{Cut: s.open.awaited(g)}
 	}
@@ -55,15 +68,15 @@ func (s *Scheduler) oversee(g *grid) Decision {
 // counts such a task as several slots, which tasks that need less can still use.
 // Only "fcfs" needs this: the other policies queue tasks on a node that has none waiting.
 func (s *Scheduler) backfill(g *grid) *ledger.Plan {
-	b := s.startable(g, g.cramped, min(len(g.cramped), s.cfg.BatchSize), func(j *ledger.Job) bool { return policyOf(j) == job.PolicyFCFS })
+	b := s.startable(g, g.cramped, min(len(g.cramped), s.cfg.BatchSize), func(j *ledger.Job) bool { return j.Policy() == job.PolicyFCFS })
 	if len(b.items) == 0 {
 		return nil
 	}
-	plan := &ledger.Plan{Round: ledger.Round{Policy: job.PolicyFCFS, Jobs: []ledger.JobID{b.items[0].job.ID}, Winner: byRebalance}}
+	plan := lone(b.items[0].job, byRebalance)
 	for _, it := range b.items {
 		// Each node takes one task, and is weighed again once that is committed.
 		if i := slices.IndexFunc(b.nodes, func(o *outlook) bool { return b.admits(o, it.job, it.task, it.Needs) }); i >= 0 {
-			plan.Placements = append(plan.Placements, ledger.Placement{Job: it.job.ID, Task: it.task, Node: b.nodes[i].ID, Needs: it.Needs, PlannedStart: g.Now})
+			plan.Placements = append(plan.Placements, g.placement(b.nodes[i], it.job, it.task, it.Needs, 0))
 			b.nodes = slices.Delete(b.nodes, i, i+1)
 		}
 	}

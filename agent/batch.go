@@ -33,12 +33,18 @@ type batch struct {
 	items  []item
 	// nodes are those that the batch may go to.
 	nodes []*outlook
-	// tight admits only the tasks that could start at once.
-	tight bool
+	// suits, unless it is nil, says where a task may go in place of the ledger's rule.
+	suits func(o *outlook, j *ledger.Job, task int, needs ledger.Needs) bool
+	// preempts says that the batch goes ahead of what has a later deadline than due, or none.
+	preempts bool
+	due      job.Time
 }
 
 func (b *batch) admits(o *outlook, j *ledger.Job, task int, needs ledger.Needs) bool {
-	return (!b.tight || o.spare.holds(needs)) && j.Admits(o.Node, task, needs)
+	if b.suits != nil {
+		return b.suits(o, j, task, needs)
+	}
+	return j.Admits(o.Node, task, needs)
 }
 
 // cursor is the place in a job's order before which no task is both fresh and
@@ -48,19 +54,16 @@ type cursor struct {
 	place                   int
 }
 
-func policyOf(j *ledger.Job) job.Policy { return cmp.Or(j.Spec.Policy, job.PolicyGA) }
-
-// nextBatch closes a batch if one is due, and else says when one may be.
-func (s *Scheduler) nextBatch(g *grid) (b *batch, wake job.Time) {
-	backlog := g.Ledger.Backlog()
-	if len(s.cursors) > 2*min(len(backlog), maxJobsSeen) {
+// nextBatch closes a batch if one is due.
+func (s *Scheduler) nextBatch(g *grid) *batch {
+	backlog := g.backlog()
+	if len(s.cursors) > 2*len(backlog) {
 		for id := range s.cursors {
 			if j := g.Ledger.Job(id); j == nil || j.Unplaced() == 0 {
 				delete(s.cursors, id)
 			}
 		}
 	}
-	backlog = backlog[:min(len(backlog), maxJobsSeen)]
 	for i, first := range backlog {
 		if len(g.hungry) == 0 && g.queued >= 2*s.window(g) && first.Spec.Priority <= g.lowest {
 			break // nor has any later job a claim
@@ -69,24 +72,25 @@ func (s *Scheduler) nextBatch(g *grid) (b *batch, wake job.Time) {
 		if size == 0 {
 			continue
 		}
-		b = &batch{policy: policyOf(first), nodes: nodes}
+		b := &batch{policy: first.Policy(), nodes: nodes}
 		more := s.fill(g, b, backlog[i:], size)
 		if len(b.items) == 0 {
 			if more {
-				wake = g.Now
+				g.wakeAt(g.Now)
 			}
 			continue
 		}
 		closes := b.jobs[0].Submitted.Add(job.Duration(s.cfg.BatchWait))
 		starving := func(o *outlook) bool {
-			return o.idle > 0 || o.emptyWithin(min(s.cfg.BatchWait.Seconds(), lowWater), g.Now)
+			return o.idle > 0 || g.emptyWithin(o, min(s.cfg.BatchWait.Seconds(), lowWater))
 		}
 		if len(b.items) < size && g.Now < closes && g.Now >= b.jobs[0].Submitted && !slices.ContainsFunc(nodes, starving) {
-			return nil, closes
+			g.wakeAt(closes)
+			return nil
 		}
-		return b, 0
+		return b
 	}
-	return nil, wake
+	return nil
 }
 
 // window is how many attempts may be queued before only hungry nodes get more.
@@ -95,8 +99,8 @@ func (s *Scheduler) window(g *grid) int { return 2 * max(s.cfg.BatchSize, g.slot
 // demand says how many tasks a batch that opens with j may have now, and which
 // nodes it may use.
 func (s *Scheduler) demand(g *grid, j *ledger.Job) (nodes []*outlook, size int) {
-	fcfs := j.Spec.Policy == job.PolicyFCFS
-	if fcfs && len(g.idle) == 0 || s.spent(g, j) {
+	fcfs := j.Policy() == job.PolicyFCFS
+	if fcfs && len(g.idle) == 0 || !placeable(j) || s.spent(g, j) {
 		return nil, 0
 	}
 	meets := func(o *outlook) bool { return o.Meets(j.Spec.Require) }
@@ -113,7 +117,7 @@ func (s *Scheduler) demand(g *grid, j *ledger.Job) (nodes []*outlook, size int) 
 	switch window := s.window(g); {
 	case g.queued < window && (starved || slices.ContainsFunc(g.hungry, meets)):
 		return g.nodes, s.cfg.BatchSize
-	case starved && (j.Spec.Priority > g.lowest || g.queued < 2*window && j.Started == 0):
+	case starved && (j.Spec.Priority > g.lowest || j.Spec.Deadline != 0 || g.queued < 2*window && j.Started == 0):
 		return g.nodes, min(g.slots, s.cfg.BatchSize)
 	}
 	wanted := 0.0
@@ -123,46 +127,85 @@ func (s *Scheduler) demand(g *grid, j *ledger.Job) (nodes []*outlook, size int) 
 			wanted += mul(2*lowWater*float64(o.CPUs), o.speed)
 		}
 	}
-	return nodes, min(max(size, int(min(wanted/work(j, j.Spec.Estimate), ledger.MaxPlacements))), s.cfg.BatchSize)
+	return nodes, min(max(size, int(min(wanted/g.model(j).Work(&ledger.Needs{Estimate: j.Spec.Estimate}), ledger.MaxPlacements))), s.cfg.BatchSize)
 }
 
-// fill shares a batch equally between the jobs that are like the first. It
-// reports whether it stopped looking before it had seen all their tasks.
+// placeable reports whether some task of a job in the backlog may be free to go to a node.
+func placeable(j *ledger.Job) bool {
+	return j.Unplaced() > 0 && !j.Held() && j.Room() > 0 && (!j.Halted || len(j.Excepted) > 0) && j.Policy() != job.PolicyAuto
+}
+
+// fill shares a batch equally between the users whose jobs are like the first, and
+// each user's part between those jobs. It reports whether it stopped looking
+// before it had seen all their tasks.
 func (s *Scheduler) fill(g *grid, b *batch, backlog []*ledger.Job, size int) (more bool) {
-	first := backlog[0]
-	var alike []*ledger.Job
-	for _, j := range backlog {
-		if len(alike) == size || j.Spec.Priority != first.Spec.Priority {
-			break
-		}
-		if policyOf(j) == b.policy {
-			alike = append(alike, j)
-		}
-	}
-	if b.policy != job.PolicyFCFS {
-		slices.SortStableFunc(alike, func(x, y *ledger.Job) int { return cmp.Compare(x.Placed(), y.Placed()) })
-	}
-	for i, j := range alike {
-		before := len(b.items)
-		quota := size - before
-		if b.policy != job.PolicyFCFS {
-			quota = max(quota/(len(alike)-i), 1)
-		}
-		more = s.take(g, b, j, min(before+quota, size)) || more
-		if len(b.items) > before {
-			b.jobs = append(b.jobs, j)
+	users := alike(backlog, size)
+	for u, jobs := range users {
+		limit := min(len(b.items)+max((size-len(b.items))/(len(users)-u), 1), size)
+		for i, j := range jobs {
+			before := len(b.items)
+			quota := limit - before
+			if !inTurn(b.policy) {
+				quota = max(quota/(len(jobs)-i), 1)
+			}
+			more = s.take(g, b, j, min(before+quota, limit)) || more
+			if len(b.items) > before {
+				b.jobs = append(b.jobs, j)
+			}
 		}
 	}
 	return more
 }
 
+// inTurn reports whether a policy serves one of a user's jobs after another.
+func inTurn(policy job.Policy) bool {
+	return policy == job.PolicyFCFS || policy == job.PolicyEDF || policy == job.PolicyLLF
+}
+
+// alike returns, by user, up to size jobs with the policy and the priority of the first.
+// The user who has least on the nodes comes first.
+func alike(backlog []*ledger.Job, size int) (users [][]*ledger.Job) {
+	first, policy := backlog[0], backlog[0].Policy()
+	index, placed := map[string]int{}, map[string]int{}
+	for _, j := range backlog {
+		if j.Spec.Priority != first.Spec.Priority {
+			break
+		}
+		if placed[j.Spec.User] += j.Placed(); j.Policy() != policy || !placeable(j) {
+			continue
+		}
+		at, known := index[j.Spec.User]
+		if !known {
+			at, index[j.Spec.User], users = len(users), len(users), append(users, nil)
+		}
+		if len(users[at]) < size || policy == job.PolicyEDF || policy == job.PolicyLLF {
+			users[at] = append(users[at], j)
+		}
+	}
+	for _, jobs := range users {
+		switch {
+		case !inTurn(policy):
+			slices.SortStableFunc(jobs, func(x, y *ledger.Job) int { return cmp.Compare(x.Placed(), y.Placed()) })
+		case policy != job.PolicyFCFS:
+			slices.SortStableFunc(jobs, func(x, y *ledger.Job) int {
+				return cmp.Compare(cmp.Or(x.Spec.Deadline, never), cmp.Or(y.Spec.Deadline, never))
+			})
+		}
+	}
+	slices.SortStableFunc(users, func(x, y []*ledger.Job) int { return cmp.Compare(placed[x[0].Spec.User], placed[y[0].Spec.User]) })
+	return users
+}
+
 // take adds tasks of j until the batch has limit: those that were handed back or
 // failed, then fresh ones, and last those of lost nodes, deadlines permitting.
 func (s *Scheduler) take(g *grid, b *batch, j *ledger.Job, limit int) (more bool) {
+	if !placeable(j) {
+		return false
+	}
 	add := func(task int, needs ledger.Needs) bool {
 		fits := len(b.items) < limit && slices.ContainsFunc(b.nodes, func(o *outlook) bool { return b.admits(o, j, task, needs) })
 		if fits {
-			b.items = append(b.items, item{j, task, needs, work(j, needs.Estimate)})
+			b.items = append(b.items, item{j, task, needs, g.model(j).Work(&needs)})
 		}
 		return fits
 	}
@@ -188,7 +231,12 @@ func (s *Scheduler) take(g *grid, b *batch, j *ledger.Job, limit int) (more bool
 func (s *Scheduler) takeFresh(g *grid, j *ledger.Job, room func() bool, add func(int, ledger.Needs) bool) (more bool) {
 	common := rows.NeedsOf(&j.Submit, job.Row{})
 	at := func(place int) (int, ledger.Needs) { return place + 1, common }
-	if j.Varied {
+	if j.Units > 0 {
+		at = func(place int) (int, ledger.Needs) {
+			from, to := j.Chunk(place + 1)
+			return place + 1, chunkNeeds(j, to-from+1)
+		}
+	} else if j.Varied {
 		table := g.Table(j)
 		if table == nil || table.Len() != j.Total {
 			return false

@@ -9,6 +9,20 @@ import (
 	"github.com/sinope-grid/sinope/internal/ledger"
 )
 
+// Rebalancer is the way in which work is moved after it has been placed.
+type Rebalancer int
+
+// The rebalancers. The last two are for comparison.
+const (
+	// RebalanceNetwork weighs moves by a decision network's belief about each node.
+	RebalanceNetwork Rebalancer = iota
+	// RebalanceThreshold takes each node's latest report at its word, and moves a
+	// task if that saves more than a fixed cost.
+	RebalanceThreshold
+	// RebalanceOff leaves each task on the node that it was placed on.
+	RebalanceOff
+)
+
 // Config tunes scheduling. A zero field means its default. The leader's counts.
 type Config struct {
 	// BatchSize is the number of tasks at which a batch closes. The default, 512,
@@ -18,9 +32,13 @@ type Config struct {
 	// no slot is idle. The default is 50 ms.
 	BatchWait time.Duration
 	// Islands is the most nodes that search in one round. The default is 8.
-	Islands int
-	// NoRebalance leaves each task on the node that it was placed on, for comparison.
-	NoRebalance bool
+	Islands    int
+	Rebalancer Rebalancer
+	// MoveCost is what moving a task costs besides its transfer. The default is 10 ms.
+	MoveCost time.Duration
+	// StuckAfter is how long a node may leave its slots idle beside its queue before
+	// it loses the queue and is quarantined. The default, 10 s, is twice a lease.
+	StuckAfter time.Duration
 
 	// These are as in ga.Config.
 	Population                  int
@@ -39,6 +57,8 @@ func (c Config) Validate() error {
 		return fmt.Errorf("--batch-size %d: it must be from 1 to %d", c.BatchSize, ledger.MaxPlacements)
 	case c.BatchWait < 0:
 		return fmt.Errorf("--batch-wait %s: it cannot be negative", c.BatchWait)
+	case c.MoveCost < 0 || c.StuckAfter < 0:
+		return fmt.Errorf("--move-cost %s, --stuck-after %s: neither can be negative", c.MoveCost, c.StuckAfter)
 	case c.Islands < 0:
 		return fmt.Errorf("--islands %d: it cannot be negative", c.Islands)
 	case c.MigrationInterval < 0:
@@ -52,6 +72,8 @@ func (c Config) withDefaults() Config {
 	c.BatchSize = cmp.Or(c.BatchSize, 512)
 	c.BatchWait = cmp.Or(c.BatchWait, 50*time.Millisecond)
 	c.Islands = cmp.Or(c.Islands, 8)
+	c.MoveCost = cmp.Or(c.MoveCost, 10*time.Millisecond)
+	c.StuckAfter = cmp.Or(c.StuckAfter, 10*time.Second)
 	return c
 }
 

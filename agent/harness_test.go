@@ -24,6 +24,7 @@ type bench struct {
 	ledger *ledger.Ledger
 	now    job.Time
 	shares map[string]float64
+	rates  map[string]map[string]float64
 	tables map[ledger.JobID]*rows.Table
 }
 
@@ -51,7 +52,7 @@ func (b *bench) apply(c ledger.Command) ledger.Effect {
 	b.t.Helper()
 	c.Time = b.now
 	effect := b.ledger.Apply(c)
-	if effect.Err != nil || c.Plan != nil && effect.Count != len(c.Plan.Placements) {
+	if effect.Err != nil || c.Plan != nil && effect.Count != len(c.Plan.Placements)+len(c.Plan.Revocations)+len(c.Plan.Choices) {
 		b.t.Fatalf("the ledger took %d of %+v: %v", effect.Count, c.Plan, effect.Err)
 	}
 	return effect
@@ -73,7 +74,7 @@ func (b *bench) decide() Decision {
 	b.t.Helper()
 	d := b.Decide(World{
 		Now: b.now, Ledger: b.ledger, Agents: 2,
-		Share: func(n *ledger.Node) float64 { return b.shares[n.ID] },
+		Load:  func(n *ledger.Node) Load { return Load{Share: b.shares[n.ID], Rates: b.rates[n.ID]} },
 		Table: func(j *ledger.Job) *rows.Table { return b.tables[j.ID] },
 	})
 	if d.Plan != nil {

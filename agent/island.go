@@ -11,6 +11,7 @@ import (
 	"github.com/sinope-grid/sinope/ga"
 	"github.com/sinope-grid/sinope/internal/beacon"
 	"github.com/sinope-grid/sinope/internal/codec"
+	"github.com/sinope-grid/sinope/internal/ledger"
 	"github.com/sinope-grid/sinope/internal/wire"
 )
 
@@ -37,8 +38,9 @@ type islandResult struct {
 	Genes       []byte `msgpack:"genes"`
 	Generations int    `msgpack:"generations"`
 	// Migrants counts those that the island took in.
-	Migrants int  `msgpack:"migrants"`
-	Optimal  bool `msgpack:"optimal,omitempty"`
+	Migrants int                 `msgpack:"migrants"`
+	Optimal  bool                `msgpack:"optimal,omitempty"`
+	Trace    []ledger.TracePoint `msgpack:"trace,omitempty"`
 }
 
 // Register lets the leader run islands on this node.
@@ -53,7 +55,9 @@ func (a *Agent) Register(mux *http.ServeMux) {
 func (k *sketch) valid() bool {
 	return k != nil && len(k.Class) == len(k.Work) && len(k.Ready) <= maxProcessors &&
 		!slices.ContainsFunc(k.Class, func(c int) bool { return c < 0 || c >= len(k.Pace) }) &&
-		!slices.ContainsFunc(k.Pace, func(pace []float64) bool { return len(pace) != len(k.Ready) })
+		!slices.ContainsFunc(k.Pace, func(pace []float64) bool { return len(pace) != len(k.Ready) }) &&
+		(k.Bytes == nil || len(k.Bytes) == len(k.Work) && len(k.Lag) == len(k.Pace)) &&
+		!slices.ContainsFunc(k.Lag, func(lag []float64) bool { return len(lag) != len(k.Ready) })
 }
 
 // runIsland evolves one population for the round's budget, trading its best
@@ -68,7 +72,8 @@ func (a *Agent) runIsland(ctx context.Context, order islandOrder) (result island
 	defer cancel()
 	box := a.Inbox.box(order.Round)
 	defer context.AfterFunc(box.stopped, cancel)()
-	island, err := ga.NewIsland(order.Sketch.problem(), order.GA)
+	problem := order.Sketch.problem()
+	island, err := ga.NewIsland(problem, order.GA)
 	if err != nil {
 		return result, err
 	}
@@ -76,10 +81,13 @@ func (a *Agent) runIsland(ctx context.Context, order islandOrder) (result island
 	if order.Migration == ga.MigrateOff {
 		others = nil
 	}
+	var progress trace
+	progress.note(island, false)
 	takeIn := func(count int, wait time.Duration) {
 		for _, genes := range box.take(ctx, count, wait) {
 			if island.Accept(unpackGenes(genes)) == nil {
 				result.Migrants++
+				progress.note(island, true)
 			}
 		}
 	}
@@ -104,9 +112,11 @@ func (a *Agent) runIsland(ctx context.Context, order islandOrder) (result island
 		}
 		takeIn(0, 0)
 		island.Evolve(ctx)
+		progress.note(island, false)
 	}
 	takeIn(0, 0)
 	result.Genes, result.Generations, result.Optimal = packGenes(island.Best().Genes), island.Generations(), island.Optimal()
+	result.Trace = progress.points(island, problem, order.GA.Classic)
 	return result, nil
 }
 

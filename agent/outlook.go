@@ -3,60 +3,29 @@ package agent
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/predict"
 )
 
-// Times in this package are seconds from the moment of the decision, and work
-// is seconds on the reference machine.
-const (
-	// lowWater is the work that each slot should have in hand. It covers a
-	// report, a plan and their commits, over a slow link too.
-	lowWater = 0.4
-	// unknownWork is expected of a task when there is nothing to go by.
-	unknownWork = 1.0
-	// leastWork is about what it takes to start any process.
-	leastWork = 0.0005
-	// trustedSample is how many tasks must have finished before their times
-	// correct the estimates of their job.
-	trustedSample = 3
-)
-
-func seconds(d job.Duration) float64 { return float64(d) / float64(time.Second) }
-
-// mul multiplies and rounds. Some architectures would otherwise fuse the product
-// with a later sum, and a simulation would differ between machines.
-func mul(a, b float64) float64 { return float64(a * b) }
-
-// duration stops at a century, which no sum of times overflows.
-func duration(seconds float64) job.Duration {
-	return job.Duration(min(seconds, 100*365*24*3600) * float64(time.Second))
-}
-
-// work returns what a task of j is expected to take.
-func work(j *ledger.Job, estimate job.Duration) float64 {
-	w := unknownWork
-	switch with, without := &j.Estimated, &j.Unestimated; {
-	case estimate > 0 && with.Tasks >= trustedSample && with.GuessMicros > 0:
-		w = seconds(estimate) * float64(with.WorkMicros) / float64(with.GuessMicros)
-	case estimate > 0:
-		w = seconds(estimate)
-	case without.Tasks > 0:
-		w = float64(without.WorkMicros) / 1e6 / float64(without.Tasks)
-	}
-	return max(w, leastWork)
-}
+// lowWater is the work that each slot should have in hand. It covers a
+// report, a plan and their commits, over a slow link too.
+const lowWater = 0.4
 
 // grid is the world, with what is expected of each node that can take work.
 type grid struct {
 	World
+	cfg *Config
+	// wake is the earliest time at which some step wants to look again, or 0.
+	wake job.Time
 	// hungry lists the nodes that should be given more, and idle those with a slot to spare.
 	nodes, hungry, idle []*outlook
 	// cramped lists those whose spare slots are not idle, for want of memory.
-	cramped       []*outlook
-	slots, queued int
+	cramped []*outlook
+	// benched lists those that could take a probe, and watched all that can be reached and have attempts.
+	benched, watched []*outlook
+	slots, queued    int
 	// These are the lowest and the highest priority of any queued attempt.
 	lowest, highest int
 
@@ -65,20 +34,31 @@ type grid struct {
 	// These are the space for the timelines and the takers of one decision.
 	times  []float64
 	takers []taker
+
+	network    *predict.Network
+	models     map[ledger.JobID]*fitted
+	modelLimit int
+	lastModel  *fitted
 }
 
 // outlook is what is expected of one node.
 type outlook struct {
 	*ledger.Node
-	// speed is what other programs leave of the node's own.
+	reputation
+	// speed is what is expected to be left of the node's own.
 	speed float64
+	// review and vigil are when its capacity, and its started attempts, next need a look.
+	review, vigil job.Time
+	// lastAffinity is the node's at the tasks of lastModel.
+	lastModel    *predict.Model
+	lastAffinity float64
 	// At the last look the node was not going to be empty before busyUntil, by a
 	// wide margin, nor to start a task behind its queue before fullUntil. These
 	// spare most decisions a look at most attempts.
 	busyUntil, fullUntil job.Time
 
-	// The rest is as of that revision of the node. Slots is 0 unless it takes
-	// work, and idle ones have nothing to do. Queued attempts have not started,
+	// The rest is as of that revision of the node. Idle slots
+	// have nothing to do. Queued attempts have not started,
 	// and their priorities span lowest to highest.
 	revision            uint64
 	ownSpeed            float64
@@ -86,34 +66,79 @@ type outlook struct {
 	lowest, highest     int
 	// spare is what would be left if all its attempts ran at once.
 	spare room
+	// active counts the attempts that hold slots, and raceable says that one may be raced.
+	active   int
+	raceable bool
+}
+
+// reputation is what is remembered of a node from one revision to the next.
+type reputation struct {
+	load     Load
+	belief   *predict.Belief
+	capacity float64
+	// done counts the successes that belief has seen.
+	done int
+	// asked is when it was last asked for its load.
+	asked job.Time
+	// stalled is since when it has had a queue and run nothing, or 0. stirred is the ledger's as of then.
+	stalled, stirred job.Time
+}
+
+func (g *grid) wakeAt(t job.Time) {
+	if t != never && (g.wake == 0 || t < g.wake) {
+		g.wake = t
+	}
+}
+
+// backlog returns as much of the ledger's as a decision looks at.
+func (g *grid) backlog() []*ledger.Job {
+	all := g.Ledger.Backlog()
+	return all[:min(len(all), maxJobsSeen)]
 }
 
 func (g *grid) survey(w World) {
 	nodes := w.Ledger.Nodes()
-	if len(g.all) != len(nodes) {
-		g.all = make([]outlook, len(nodes))
-	}
-	g.World, g.slots, g.queued, g.lowest, g.highest = w, 0, 0, 0, 0
+	g.all = append(g.all, make([]outlook, max(len(nodes)-len(g.all), 0))...)
+	g.World, g.slots, g.queued, g.lowest, g.highest, g.wake = w, 0, 0, 0, 0, 0
 	g.nodes, g.hungry, g.idle, g.times = g.nodes[:0], g.hungry[:0], g.idle[:0], g.times[:0]
-	g.cramped = g.cramped[:0]
+	g.cramped, g.benched, g.watched = g.cramped[:0], g.benched[:0], g.watched[:0]
 	for i, n := range nodes {
 		o := &g.all[i]
 		if o.Node != n || o.revision != n.Revision {
 			o.count(n)
 		}
-		if o.slots == 0 {
+		if !n.Staying() || !n.Roles.Executor {
 			continue
 		}
-		if speed := w.Share(n) * o.ownSpeed; speed != o.speed {
+		if o.load = w.Load(n); o.load.Share <= 0 {
+			o.stalled = 0
+			continue
+		}
+		g.believe(o)
+		if speed := mul(o.capacity, o.ownSpeed); speed != o.speed {
 			o.speed, o.busyUntil, o.fullUntil = speed, 0, 0
 		}
-		if o.speed > 0 {
-			g.add(o)
-		}
+		g.add(o)
 	}
 }
 
 func (g *grid) add(o *outlook) {
+	if o.queued == 0 || o.active > 0 || o.Condition.Unstarted > 0 || o.Condition.Yielding {
+		o.stalled = 0
+	} else if o.stalled == 0 || o.stirred != o.Stirred {
+		o.stalled, o.stirred = g.Now, o.Stirred
+	}
+	if len(o.Queue) > 0 {
+		g.watched = append(g.watched, o)
+	} else if o.Benched() {
+		g.benched = append(g.benched, o)
+	}
+	if !o.Working() {
+		return
+	}
+	if o.queued > 0 {
+		g.wakeAt(o.review)
+	}
 	if g.queued == 0 {
 		g.lowest, g.highest = o.lowest, o.highest
 	} else if o.queued > 0 {
@@ -126,23 +151,27 @@ func (g *grid) add(o *outlook) {
 		g.cramped = append(g.cramped, o)
 	}
 	// Some slot has no next task, or little work in hand.
-	if o.idle > 0 || o.queued < o.slots || o.queued < ledger.MaxQueue/2 && o.emptyWithin(lowWater, g.Now) {
+	if o.idle > 0 || o.queued < o.slots || o.queued < ledger.MaxQueue/2 && g.emptyWithin(o, lowWater) {
 		g.hungry = append(g.hungry, o)
 	}
 }
 
 func (o *outlook) count(n *ledger.Node) {
-	*o = outlook{Node: n, revision: n.Revision, ownSpeed: float64(n.Speed) / ledger.SpeedUnit}
-	if !n.Working() {
-		return
-	}
-	o.slots, o.idle, o.spare = n.CPUs, n.CPUs, room{n.CPUs, n.Mem}
+	*o = outlook{Node: n, reputation: o.reputation, revision: n.Revision, ownSpeed: float64(n.Speed) / ledger.SpeedUnit}
+	o.slots, o.idle, o.spare = n.CPUs, n.CPUs, room{n.CPUs, n.Mem, n.GPUs}
 	for _, a := range n.Queue {
+		if o.suspended(a) {
+			if a.Started != 0 {
+				o.spare.mem, o.spare.gpus = o.spare.mem-a.Mem, o.spare.gpus-a.GPUs
+			}
+			continue
+		}
 		o.idle = max(o.idle-o.occupies(a), 0)
 		if o.spare.take(a.Needs); a.Alone {
 			o.spare.cpus = 0
 		}
 		if a.Started != 0 {
+			o.active, o.raceable = o.active+1, o.raceable || a.Owner().Raceable()
 			continue
 		}
 		if o.queued++; o.queued == 1 {
@@ -152,16 +181,25 @@ func (o *outlook) count(n *ledger.Node) {
 	}
 }
 
+// suspended reports whether a user keeps an attempt from running.
+func (o *outlook) suspended(a *ledger.Attempt) bool { return a.Owner().Suspended(a.Task) }
+
+// waits reports whether an attempt waits for a slot.
+func (o *outlook) waits(a *ledger.Attempt) bool { return a.Started == 0 && !o.suspended(a) }
+
 // emptyWithin reports whether the node would get through all it has in that
 // time, with its slots in balance.
-func (o *outlook) emptyWithin(limit float64, now job.Time) bool {
-	if seconds(o.busyUntil.Sub(now)) > limit {
+func (g *grid) emptyWithin(o *outlook, limit float64) bool {
+	if seconds(o.busyUntil.Sub(g.Now)) > limit {
 		return false
 	}
 	backlog := 0.0
 	for _, a := range o.Queue {
-		if backlog += o.remaining(a, now) * float64(o.occupies(a)) / float64(o.slots); backlog >= limit {
-			o.busyUntil = now.Add(duration(backlog / 2))
+		if o.suspended(a) {
+			continue
+		}
+		if backlog += g.remaining(o, a) * float64(o.occupies(a)) / float64(o.slots); backlog >= limit {
+			o.busyUntil = g.Now.Add(duration(backlog / 2))
 			return false
 		}
 	}
@@ -177,14 +215,18 @@ func (o *outlook) byPriority() []*ledger.Attempt {
 	return slices.SortedStableFunc(slices.Values(o.Queue), func(a, b *ledger.Attempt) int { return cmp.Compare(b.Priority, a.Priority) })
 }
 
-// width returns the slots that a task keeps others from, by its CPUs or its memory.
-func (o *outlook) width(needs *ledger.Needs) int {
-	width := max(needs.CPUs, 1)
-	if needs.Mem > 0 && o.Mem > 0 {
-		together := max(int(o.Mem/needs.Mem), 1)
-		width = max(width, (o.CPUs+together-1)/together)
+// width returns the slots that a task keeps others from, by its CPUs, its memory or its GPUs.
+func (o *outlook) width(needs *ledger.Needs) int { return room{o.CPUs, o.Mem, o.GPUs}.width(needs) }
+
+func (r room) width(needs *ledger.Needs) int {
+	together := max(r.cpus, 1)
+	if needs.Mem > 0 && r.mem > 0 {
+		together = min(together, max(int(r.mem/needs.Mem), 1))
 	}
-	return min(width, o.CPUs)
+	if needs.GPUs > 0 {
+		together = min(together, max(r.gpus/needs.GPUs, 1))
+	}
+	return max(min(max(needs.CPUs, (r.cpus+together-1)/together), r.cpus), 1)
 }
 
 // occupies is the width of an attempt, which may have been given the whole node.
@@ -193,23 +235,6 @@ func (o *outlook) occupies(a *ledger.Attempt) int {
 		return o.CPUs
 	}
 	return o.width(&a.Needs)
-}
-
-// remaining returns how much longer an attempt is expected to run on the node.
-func (o *outlook) remaining(a *ledger.Attempt, now job.Time) float64 {
-	whole := work(a.Owner(), a.Estimate) / o.speed
-	if a.Started == 0 {
-		return whole
-	}
-	elapsed := max(seconds(now.Sub(a.Started)), 0)
-	switch {
-	case a.Estimate == 0:
-		// Run times have long tails: that a task has run a while is no sign that it will end.
-		return max(whole, elapsed/2)
-	case elapsed < whole:
-		return whole - elapsed
-	}
-	return max(whole/10, elapsed-whole)
 }
 
 // timeline holds when each slot of a node comes free, earliest first.
@@ -227,11 +252,24 @@ func (t timeline) add(width int, length float64) float64 {
 }
 
 // running returns a node's timeline with only its started attempts.
-func (g *grid) running(o *outlook) timeline {
-	t := g.timeline(o.slots)
+func (g *grid) running(o *outlook) timeline { return g.runningBut(o, nil) }
+
+// runningBut leaves out those that would make way. A pool's slots that no batch
+// job provides come free after the wait in its queue.
+func (g *grid) runningBut(o *outlook, yields func(*ledger.Attempt) bool) timeline {
+	t := g.timeline(max(o.slots, 1))
+	if unstarted := min(o.Condition.Unstarted, o.slots); unstarted > 0 {
+		wait := max(seconds(o.Condition.QueueWait), recheck)
+		if o.queued > 0 {
+			wait = max(wait, seconds(g.Now.Sub(o.Stirred)))
+		}
+		for i := range unstarted {
+			t[len(t)-1-i] = wait
+		}
+	}
 	for _, a := range o.Queue {
-		if a.Started != 0 {
-			t.add(o.occupies(a), o.remaining(a, g.Now))
+		if a.Started != 0 && !o.suspended(a) && (yields == nil || !yields(a)) {
+			t.add(o.occupies(a), g.remaining(o, a))
 		}
 	}
 	return t

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/sinope-grid/sinope/broker/job"
-	"github.com/sinope-grid/sinope/ga"
 	"github.com/sinope-grid/sinope/internal/ledger"
 )
 
@@ -25,9 +24,7 @@ const (
 // place plans a batch. It commits at once the whole schedule or, where a search
 // is worth its cost, what keeps the slots busy meanwhile.
 func (s *Scheduler) place(g *grid, b *batch) Decision {
-	slots := s.pickSlots(g, b)
-	r := newRound(g, b, slots)
-	r.best = heuristic(b.policy, r.Problem, slots)
+	r := s.draft(g, b)
 	plan := r.plan(Search{Schedule: r.best})
 	if b.policy != job.PolicyGA && b.policy != job.PolicyGAClassic {
 		plan.Round.Winner = string(b.policy)
@@ -39,7 +36,7 @@ func (s *Scheduler) place(g *grid, b *batch) Decision {
 	if b.policy == job.PolicyGAClassic {
 		budget = max(budget, minBudget)
 	}
-	if budget < minBudget || len(slots) == 1 && r.Problem.Deadlines == nil {
+	if budget < minBudget || r.Problem.Processors == 1 && r.Problem.Deadlines == nil {
 		return Decision{Plan: offer(g, b, plan)}
 	}
 	head, rest := r.split(mul(1.5, budget.Seconds()) + minBudget.Seconds())
@@ -56,23 +53,29 @@ func (s *Scheduler) place(g *grid, b *batch) Decision {
 	return d
 }
 
-// heuristic returns a policy's schedule or, for the genetic ones, the schedule
-// that stands until a search has found a better.
-func heuristic(policy job.Policy, p *ga.Problem, slots []slot) ga.Schedule {
-	switch policy {
-	case job.PolicyMinMin:
-		return ga.MinMin(p)
-	case job.PolicyFCFS, job.PolicyGAClassic:
-		return ga.FCFS(p)
-	case job.PolicyRoundRobin:
-		return ga.RoundRobin(p)
-	case job.PolicyCPU:
-		for _, s := range slots {
-			p.Backlog = append(p.Backlog, s.tasks())
-		}
-		return ga.LeastLoaded(p)
+// draft returns a batch's round, with the schedule that it has before any search. "edf" and
+// "llf" count on preempting, and "ga" does if that alone saves a deadline.
+func (s *Scheduler) draft(g *grid, b *batch) *Round {
+	plan := func(b *batch) *Round {
+		slots := s.pickSlots(g, b)
+		r := newRound(g, b, slots)
+		r.best = heuristic(b.policy, r.Problem, slots)
+		return r
 	}
-	return ga.Seed(p)
+	for _, it := range b.items {
+		b.due = max(b.due, it.Deadline)
+	}
+	b.preempts = b.due != 0 && (b.policy == job.PolicyEDF || b.policy == job.PolicyLLF)
+	r := plan(b)
+	if b.policy != job.PolicyGA || r.best.Missed == 0 {
+		return r
+	}
+	bold := *b
+	bold.items, bold.preempts = slices.Clone(b.items), true
+	if other := plan(&bold); other.best.Missed < r.best.Missed && len(bold.items) == len(b.items) {
+		return other
+	}
+	return r
 }
 
 func (r *Round) budget(islands int) time.Duration {
@@ -118,7 +121,7 @@ func (r *Round) plan(found Search) *ledger.Plan {
 	}
 	plan := &ledger.Plan{Round: ledger.Round{
 		Policy: r.policy, Islands: found.Islands, Generations: found.Generations, Migrants: found.Migrants,
-		Optimal: found.Optimal, Winner: cmp.Or(found.Winner, bySeeds), Took: job.Duration(found.Took),
+		Optimal: found.Optimal, Winner: cmp.Or(found.Winner, bySeeds), Took: job.Duration(found.Took), Traces: found.Traces,
 		Fitness:  int(fitness(found.Schedule) * ledger.FitnessUnit),
 		Makespan: duration(found.Schedule.Makespan), SeedMakespan: duration(r.best.Makespan),
 	}}
@@ -126,9 +129,10 @@ func (r *Round) plan(found Search) *ledger.Plan {
 	for _, gene := range found.Schedule.Genes {
 		p := r.tasks[gene.Task]
 		p.Node, p.PlannedStart = r.nodes[gene.Processor], r.now.Add(duration(free[gene.Processor]))
+		p.Expected = duration(r.runTime(gene))
 		free[gene.Processor] += r.length(gene)
 		// Taking turns with another job would about double its time.
-		p.Urgent = p.Deadline != 0 && r.now.Add(duration(2*free[gene.Processor])) > p.Deadline
+		p.Urgent = p.Deadline != 0 && (r.pressing || r.now.Add(duration(2*free[gene.Processor])) > p.Deadline)
 		plan.Placements = append(plan.Placements, p)
 		if jobs := plan.Round.Jobs; len(jobs) < 8 && !slices.Contains(jobs, p.Job) {
 			plan.Round.Jobs = append(jobs, p.Job)

@@ -1,9 +1,11 @@
 package agent
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sort"
+	"strings"
 
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/ga"
@@ -27,6 +29,10 @@ type sketch struct {
 	// that a unit of work takes there, which is +Inf where the task may not go.
 	Ready []float64   `msgpack:"ready"`
 	Pace  [][]float64 `msgpack:"pace"`
+	// Bytes, unless it is empty, has the size of each task's inputs. Lag has, for
+	// each class, the time that a byte takes to reach each processor.
+	Bytes []float64   `msgpack:"bytes,omitempty"`
+	Lag   [][]float64 `msgpack:"lag,omitempty"`
 }
 
 func (k *sketch) problem() *ga.Problem {
@@ -34,7 +40,12 @@ func (k *sketch) problem() *ga.Problem {
 	p.Times = make([]float64, 0, p.Tasks*p.Processors)
 	for task, work := range k.Work {
 		for _, pace := range k.Pace[k.Class[task]] {
-			p.Times = append(p.Times, work*pace)
+			p.Times = append(p.Times, mul(work, pace))
+		}
+		if k.Bytes != nil {
+			for processor, lag := range k.Lag[k.Class[task]] {
+				p.Times[task*p.Processors+processor] += mul(k.Bytes[task], lag)
+			}
 		}
 	}
 	return p
@@ -53,22 +64,26 @@ type slot struct {
 // last count as having the odd ones.
 func (p *slot) tasks() int { return (len(p.Queue) + p.index) / p.CPUs }
 
-// class is what decides where a task may go.
+// class is what decides where a task may go, and at what pace.
 type class struct {
-	job  ledger.JobID // 0 unless the job has requirements
+	job  ledger.JobID // 0 unless the job has requirements, or nodes differ at its tasks
 	task int          // 0 unless the task has nodes to avoid
-	cpus int
-	mem  job.Size
+	room
+	// holders names the nodes that have its inputs, if those are large.
+	holders string
 }
 
 // classes groups the items that may go to the same nodes. It returns the first
 // of each group, and each item's group.
-func (b *batch) classes() (firsts []item, of []int) {
+func (b *batch) classes(g *grid) (firsts []item, of []int) {
 	index := map[class]int{}
 	of = make([]int, len(b.items))
 	for i, it := range b.items {
-		c := class{cpus: it.CPUs, mem: it.Mem}
-		if len(it.job.Spec.Require) > 0 {
+		c := class{room: room{it.CPUs, it.Mem, it.GPUs}}
+		if stock := g.holders(it.job, it.task, it.Size); stock.large {
+			c.holders = "at " + strings.Join(slices.Sorted(slices.Values(stock.holders)), " ")
+		}
+		if len(it.job.Spec.Require) > 0 || it.job.Spec.MinReliability > 0 || g.model(it.job).Partial() {
 			c.job = it.job.ID
 		}
 		if len(it.job.Avoids(it.task)) > 0 {
@@ -95,7 +110,7 @@ func (s *Scheduler) pickSlots(g *grid, b *batch) []slot {
 		b.items = b.items[:min(len(b.items), maxProcessors)]
 		limit = min(choices*len(b.items), limit)
 	}
-	firsts, _ := b.classes()
+	firsts, _ := b.classes(g)
 	typical := b.items[len(b.items)/2].work
 	timed := b.policy != job.PolicyFCFS && b.policy != job.PolicyRoundRobin && b.policy != job.PolicyCPU
 	best, turn := ranking{limit: limit}, total-s.turn%total
@@ -146,7 +161,7 @@ func (r *ranking) add(p slot) {
 
 // earliest returns a cheap bound below ready.
 func (b *batch) earliest(g *grid, o *outlook) float64 {
-	if b.outranks(o) {
+	if b.outranks(o) || b.preempts {
 		return 0
 	}
 	return max(seconds(o.fullUntil.Sub(g.Now)), 0)
@@ -160,14 +175,18 @@ func (b *batch) ready(g *grid, o *outlook) timeline {
 	if b.policy == job.PolicyFCFS {
 		return g.timeline(o.idle)
 	}
-	t, priority := g.running(o), b.items[0].Priority
+	priority := b.items[0].Priority
+	yields := func(a *ledger.Attempt) bool {
+		return b.preempts && a.Priority <= priority && cmp.Or(a.Deadline, never) > b.due && !slices.Contains(b.jobs, a.Owner())
+	}
+	t := g.runningBut(o, func(a *ledger.Attempt) bool { return o.Pool == "" && yields(a) })
 	turns := (len(b.items) + len(b.nodes) - 1) / len(b.nodes)
 	taken := map[*ledger.Job]int{}
 	var owner *ledger.Job
 	// general says that no batch of this priority would be ready sooner.
-	own, general := false, true
+	own, general := false, !b.preempts
 	for _, a := range o.Queue {
-		if a.Started != 0 || a.Priority < priority {
+		if !o.waits(a) || a.Priority < priority || yields(a) {
 			continue
 		}
 		if a.Owner() != owner {
@@ -179,7 +198,7 @@ func (b *batch) ready(g *grid, o *outlook) timeline {
 			}
 			general = general && taken[owner] == 1
 		}
-		t.add(o.occupies(a), o.remaining(a, g.Now))
+		t.add(o.occupies(a), g.remaining(o, a))
 	}
 	if general && (o.queued == 0 || priority == o.lowest) {
 		o.fullUntil = g.Now.Add(duration(t[0]))
@@ -189,27 +208,36 @@ func (b *batch) ready(g *grid, o *outlook) timeline {
 
 // sketch states a batch as a problem. A task that takes several slots counts as
 // that much longer on one.
-func (b *batch) sketch(now job.Time, slots []slot) *sketch {
-	firsts, of := b.classes()
-	k := &sketch{Class: of}
+func (b *batch) sketch(g *grid, slots []slot) *sketch {
+	firsts, of := b.classes(g)
+	k, large := &sketch{Class: of}, false
 	for _, p := range slots {
 		k.Ready = append(k.Ready, p.ready)
 	}
 	for _, it := range firsts {
-		pace := make([]float64, len(slots))
+		pace, lag := make([]float64, len(slots)), make([]float64, len(slots))
+		m, stock := g.model(it.job), g.holders(it.job, it.task, it.Size)
 		for i, p := range slots {
 			if pace[i] = math.Inf(1); it.job.Admits(p.Node, it.task, it.Needs) {
-				pace[i] = float64(p.width(&it.Needs)) / p.speed
+				pace[i], lag[i] = float64(p.width(&it.Needs))/p.rate(m), g.lag(p.outlook, stock)
+				if b.policy == job.PolicyGA {
+					pace[i] = mul(pace[i], p.risk())
+				}
 			}
 		}
-		k.Pace = append(k.Pace, pace)
+		k.Pace, k.Lag, large = append(k.Pace, pace), append(k.Lag, lag), large || stock.large
+	}
+	if !large {
+		k.Lag = nil
 	}
 	timed := slices.ContainsFunc(b.items, func(it item) bool { return it.Deadline != 0 })
 	for _, it := range b.items {
-		k.Work = append(k.Work, it.work)
+		if k.Work = append(k.Work, it.work); large {
+			k.Bytes = append(k.Bytes, float64(it.Size))
+		}
 		switch {
 		case it.Deadline != 0:
-			k.Deadlines = append(k.Deadlines, seconds(it.Deadline.Sub(now)))
+			k.Deadlines = append(k.Deadlines, seconds(it.Deadline.Sub(g.Now)))
 		case timed:
 			k.Deadlines = append(k.Deadlines, math.Inf(1))
 		}

@@ -11,8 +11,6 @@ import (
 )
 
 const (
-	// moveCost is the least gain for which a task is moved.
-	moveCost = 0.01
 	// hedge lengthens a task of unknown length when two nodes are weighed for it.
 	// A long task on a slow node costs far more than a short one there gains.
 	hedge = 2.0
@@ -36,7 +34,7 @@ type move struct {
 	attempt ledger.AttemptID
 	from    string
 	to      ledger.Placement
-	asked   job.Time
+	asked   job.Time // 0 until the recall has gone out
 }
 
 // donor is a node with attempts queued, and when each is expected to end.
@@ -56,50 +54,48 @@ type taker struct {
 // rebalance recalls the tails of the longest queues for nodes that are running
 // dry, and the most pressing tasks for nodes that have none as pressing. A task
 // moves only if it then ends sooner, so none goes back and forth.
-func (s *Scheduler) rebalance(g *grid) (d Decision) {
-	if len(s.moves) > 0 {
-		return Decision{Wake: s.moves[0].asked.Add(recallWait)}
-	}
-	if g.queued == 0 || s.cfg.NoRebalance {
-		return d
-	}
-	steady := math.Inf(1)
-	if g.highest > g.lowest {
-		steady = s.shift(g, g.outranked(), g.highest, overtakeGain)
-	}
-	if len(s.moves) == 0 {
-		steady = min(steady, s.shift(g, g.dry(), g.lowest, 0))
-	}
-	for _, m := range s.moves {
-		i := slices.IndexFunc(d.Recalls, func(r Recall) bool { return r.Node == m.from })
-		if i < 0 {
-			i, d.Recalls = len(d.Recalls), append(d.Recalls, Recall{Node: m.from})
+func (s *Scheduler) rebalance(g *grid) (recalls []Recall) {
+	if len(s.moves) == 0 && g.queued > 0 && s.cfg.Rebalancer != RebalanceOff {
+		steady := math.Inf(1)
+		if g.highest > g.lowest {
+			steady = s.shift(g, g.outranked(), g.highest, overtakeGain)
 		}
-		d.Recalls[i].Attempts = append(d.Recalls[i].Attempts, m.attempt)
+		if len(s.moves) == 0 {
+			steady = min(steady, s.shift(g, g.dry(), g.lowest, 0))
+		}
+		if len(s.moves) == 0 && !math.IsInf(steady, 1) {
+			// A task that overruns changes the picture without any event.
+			g.wakeAt(g.Now.Add(duration(max(recheck, steady))))
+		}
 	}
-	if len(s.moves) > 0 {
-		d.Wake = g.Now.Add(recallWait)
-	} else if !math.IsInf(steady, 1) {
-		// A task that overruns changes the picture without any event.
-		d.Wake = g.Now.Add(duration(max(recheck, steady)))
+	for k := range s.moves {
+		m := &s.moves[k]
+		if m.asked == 0 {
+			i := slices.IndexFunc(recalls, func(r Recall) bool { return r.Node == m.from })
+			if i < 0 {
+				i, recalls = len(recalls), append(recalls, Recall{Node: m.from})
+			}
+			m.asked, recalls[i].Attempts = g.Now, append(recalls[i].Attempts, m.attempt)
+		}
+		g.wakeAt(m.asked.Add(recallWait))
 	}
-	return d
+	return recalls
 }
 
 // dry lists the nodes that are about to have nothing for a slot.
 func (g *grid) dry() []taker {
 	g.takers = g.takers[:0]
 	for _, o := range g.hungry {
-		if o.idle == 0 && (o.queued > 0 || !o.emptyWithin(float64(o.slots)*lowWater, g.Now)) {
+		if o.idle == 0 && (o.queued > 0 || !g.emptyWithin(o, float64(o.slots)*lowWater)) {
 			continue
 		}
 		free := g.running(o)
 		for _, a := range o.Queue {
-			if a.Started == 0 {
-				free.add(o.occupies(a), o.remaining(a, g.Now))
+			if o.waits(a) {
+				free.add(o.occupies(a), g.remaining(o, a))
 			}
 		}
-		if free[0] < lowWater/2 {
+		if free[0] < lowWater/2 || o.idle > 0 {
 			g.takers = append(g.takers, taker{o, free})
 		}
 	}
@@ -124,8 +120,8 @@ func (s *Scheduler) shift(g *grid, takers []taker, priority int, gain float64) (
 	if len(takers) == 0 {
 		return math.Inf(1)
 	}
-	fastest := slices.MaxFunc(takers, func(a, b taker) int { return cmp.Compare(a.speed, b.speed) })
-	donors, steady := s.donors(g, priority, fastest.speed)
+	fastest := slices.MaxFunc(takers, func(a, b taker) int { return cmp.Compare(a.speed/a.risk(), b.speed/b.risk()) })
+	donors, steady := s.donors(g, priority, fastest.outlook)
 	for len(donors) > 0 && len(s.moves) < ledger.MaxPlacements {
 		from := slices.MaxFunc(donors, func(a, b *donor) int { return cmp.Compare(a.ends[len(a.ends)-1], b.ends[len(b.ends)-1]) })
 		if !s.moveLast(g, from, takers, gain) {
@@ -138,17 +134,23 @@ func (s *Scheduler) shift(g *grid, takers []taker, priority int, gain float64) (
 	return steady
 }
 
-// feared returns the work by which nodes are weighed for an attempt.
-func feared(a *ledger.Attempt) float64 {
-	if a.Estimate == 0 {
-		return hedge * work(a.Owner(), 0)
+// feared returns the time by which a node is weighed for an attempt, failures included.
+func (g *grid) feared(o *outlook, a *ledger.Attempt) float64 {
+	length := mul(g.length(o, a.Owner(), &a.Needs), o.risk())
+	if g.model(a.Owner()).Spread(&a.Needs) >= vague {
+		return hedge * length
 	}
-	return work(a.Owner(), a.Estimate)
+	return length
 }
 
-// donors lists the attempts of at least that priority that an idle slot of that
-// speed would end sooner.
-func (s *Scheduler) donors(g *grid, priority int, speed float64) (donors []*donor, steady float64) {
+// cost returns what it takes to bring an attempt to another node.
+func (g *grid) cost(to *outlook, a *ledger.Attempt) float64 {
+	return g.cfg.MoveCost.Seconds() + g.transfer(to, a.Owner(), a.Task, a.Size)
+}
+
+// donors lists the attempts of at least that priority that an idle slot of
+// the fastest taker would end sooner.
+func (s *Scheduler) donors(g *grid, priority int, fastest *outlook) (donors []*donor, steady float64) {
 	steady = math.Inf(1)
 	for _, o := range g.nodes {
 		if o.queued == 0 || o.highest < priority {
@@ -160,13 +162,13 @@ func (s *Scheduler) donors(g *grid, priority int, speed float64) (donors []*dono
 		}
 		from, free := donor{outlook: o}, g.running(o)
 		for _, a := range o.byPriority() {
-			if a.Started != 0 || a.Priority < priority {
+			if !o.waits(a) || a.Priority < priority {
 				continue
 			}
-			start, w := free[o.occupies(a)-1], feared(a)
-			free.add(o.occupies(a), o.remaining(a, g.Now))
-			end := start + w/o.speed
-			loss := w/speed - end
+			start := free[o.occupies(a)-1]
+			free.add(o.occupies(a), g.remaining(o, a))
+			end := start + g.feared(o, a)
+			loss := g.feared(fastest, a) - end
 			// One that starts at once is not waiting, whatever the ledger has heard.
 			if start > 0 && loss < 0 {
 				from.tail, from.ends = append(from.tail, a), append(from.ends, end)
@@ -184,23 +186,24 @@ func (s *Scheduler) donors(g *grid, priority int, speed float64) (donors []*dono
 // that would end it first, if that gains enough.
 func (s *Scheduler) moveLast(g *grid, from *donor, takers []taker, gain float64) bool {
 	last := len(from.tail) - 1
-	a, end := from.tail[last], mul(from.ends[last], 1-gain)-moveCost
+	a, end := from.tail[last], mul(from.ends[last], 1-gain)
 	from.tail, from.ends = from.tail[:last], from.ends[:last]
-	j, w := a.Owner(), feared(a)
+	j := a.Owner()
 	var to *taker
 	for i := range takers {
 		t := &takers[i]
-		if there := t.free[t.occupies(a)-1] + w/t.speed; there < end && t.ID != from.ID && j.Admits(t.Node, a.Task, a.Needs) {
+		if there := t.free[t.occupies(a)-1] + g.feared(t.outlook, a) + g.cost(t.outlook, a); there < end && t.ID != from.ID && j.Admits(t.Node, a.Task, a.Needs) &&
+			(t.risk() <= from.risk() || !j.LastTry(a.Task)) {
 			to, end = t, there
 		}
 	}
 	if to == nil {
 		return false
 	}
-	p := a.Placement
-	p.Node, p.PlannedStart = to.ID, g.Now.Add(duration(to.free[to.occupies(a)-1]))
-	to.free.add(to.occupies(a), to.remaining(a, g.Now))
-	s.moves = append(s.moves, move{attempt: a.ID, from: from.ID, to: p, asked: g.Now})
+	p := g.placement(to.outlook, j, a.Task, a.Needs, to.free[to.occupies(a)-1])
+	p.Urgent, p.Offered, p.Copy = a.Urgent, a.Offered, a.Copy
+	to.free.add(to.occupies(a), seconds(p.Expected)+s.cfg.MoveCost.Seconds())
+	s.moves = append(s.moves, move{attempt: a.ID, from: from.ID, to: p})
 	return true
 }
 
@@ -209,7 +212,7 @@ func (s *Scheduler) finishMoves(g *grid) *ledger.Plan {
 	var plan *ledger.Plan
 	s.moves = slices.DeleteFunc(s.moves, func(m move) bool {
 		if a := g.Ledger.Attempt(m.attempt); a != nil {
-			late := a.Started == 0 && g.Now >= m.asked.Add(recallWait)
+			late := a.Started == 0 && m.asked != 0 && g.Now >= m.asked.Add(recallWait)
 			if late {
 				s.deaf[m.from] = g.Now.Add(deafFor)
 			}
@@ -217,7 +220,7 @@ func (s *Scheduler) finishMoves(g *grid) *ledger.Plan {
 		}
 		if j := g.Ledger.Job(m.to.Job); j != nil && j.Placeable(m.to) {
 			if plan == nil {
-				plan = &ledger.Plan{Round: ledger.Round{Policy: policyOf(j), Jobs: []ledger.JobID{j.ID}, Winner: byRebalance}}
+				plan = lone(j, byRebalance)
 			}
 			plan.Placements = append(plan.Placements, m.to)
 		}

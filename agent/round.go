@@ -25,6 +25,10 @@ type Round struct {
 	tasks  []ledger.Placement // without node or time
 	nodes  []string           // of each processor
 	best   ga.Schedule        // before any search
+	// stretch has each processor's node's size and risk, by which a time in the problem exceeds a run time.
+	stretch []stretch
+	// pressing says that the schedule counts on going ahead of other jobs.
+	pressing bool
 
 	// lastJob and idle are the newest job, and each node's slots that were left
 	// idle, when the round opened.
@@ -39,18 +43,33 @@ type Search struct {
 	Islands, Generations, Migrants int
 	Optimal                        bool
 	Took                           time.Duration
+	Traces                         []ledger.Trace
 }
 
 func newRound(g *grid, b *batch, slots []slot) *Round {
-	r := &Round{policy: b.policy, Classic: b.policy == job.PolicyGAClassic, now: g.Now, sketch: b.sketch(g.Now, slots)}
+	r := &Round{policy: b.policy, Classic: b.policy == job.PolicyGAClassic, now: g.Now, sketch: b.sketch(g, slots), pressing: b.preempts}
 	r.Problem = r.sketch.problem()
 	for _, it := range b.items {
 		r.tasks = append(r.tasks, ledger.Placement{Job: it.job.ID, Task: it.task, Needs: it.Needs})
 	}
 	for _, p := range slots {
-		r.nodes = append(r.nodes, p.ID)
+		r.nodes, r.stretch = append(r.nodes, p.ID), append(r.stretch, stretch{room{p.CPUs, p.Mem, p.GPUs}, 1})
+		if b.policy == job.PolicyGA {
+			r.stretch[len(r.stretch)-1].risk = p.risk()
+		}
 	}
 	return r
+}
+
+type stretch struct {
+	room
+	risk float64
+}
+
+// runTime returns how long a gene's task is expected to run once it has started.
+func (r *Round) runTime(gene ga.Gene) float64 {
+	s := &r.stretch[gene.Processor]
+	return r.length(gene) / s.risk / float64(s.width(&r.tasks[gene.Task].Needs))
 }
 
 func (r *Round) length(gene ga.Gene) float64 {
@@ -74,8 +93,8 @@ func (r *Round) split(lead float64) (head, rest *Round) {
 
 // part returns the round of some genes' tasks, with those genes as its schedule.
 func (r *Round) part(genes []ga.Gene, ready []float64) *Round {
-	k := &sketch{Ready: ready, Pace: r.sketch.Pace}
-	part := &Round{policy: r.policy, Classic: r.Classic, now: r.now, nodes: r.nodes, sketch: k}
+	k := &sketch{Ready: ready, Pace: r.sketch.Pace, Lag: r.sketch.Lag}
+	part := &Round{policy: r.policy, Classic: r.Classic, now: r.now, nodes: r.nodes, sketch: k, stretch: r.stretch, pressing: r.pressing}
 	// Tasks keep their order, which breaks ties.
 	byTask := slices.SortedFunc(slices.Values(genes), func(a, b ga.Gene) int { return a.Task - b.Task })
 	renumbered := make([]int, len(r.tasks))
@@ -83,6 +102,9 @@ func (r *Round) part(genes []ga.Gene, ready []float64) *Round {
 		renumbered[gene.Task] = i
 		part.tasks = append(part.tasks, r.tasks[gene.Task])
 		k.Work, k.Class = append(k.Work, r.sketch.Work[gene.Task]), append(k.Class, r.sketch.Class[gene.Task])
+		if r.sketch.Bytes != nil {
+			k.Bytes = append(k.Bytes, r.sketch.Bytes[gene.Task])
+		}
 		if r.sketch.Deadlines != nil {
 			k.Deadlines = append(k.Deadlines, r.sketch.Deadlines[gene.Task])
 		}

@@ -3,6 +3,7 @@ package agent
 import (
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/predict"
 	"github.com/sinope-grid/sinope/internal/rows"
 )
 
@@ -10,13 +11,23 @@ import (
 type World struct {
 	Now    job.Time
 	Ledger *ledger.Ledger
-	// Share returns the part of a core that other programs leave to each slot
-	// of a node, or 0 if the node cannot be reached.
-	Share func(*ledger.Node) float64
+	// Load returns what a node last reported.
+	Load func(*ledger.Node) Load
 	// Table returns the needs of a job whose rows vary, or nil until they are read.
 	Table func(*ledger.Job) *rows.Table
 	// Agents is the number of nodes that could run an island.
 	Agents int
+}
+
+// Load is a node's latest report.
+type Load struct {
+	// Share is the part of a core that other programs leave to each slot, or 0 if
+	// the node cannot be reached.
+	Share float64
+	// Age is for how long that may have changed unreported.
+	Age job.Duration
+	// Rates holds the bytes a second at which files reach the node from each site.
+	Rates map[string]float64
 }
 
 // Decision is what to do next. Its caller commits the Plan, if there is one,
@@ -29,7 +40,9 @@ type Decision struct {
 	// Cut says that the open round must end now, since a slot waits for it.
 	Cut     bool
 	Recalls []Recall
-	Wake    job.Time
+	// Asks lists the nodes that should report their load.
+	Asks []string
+	Wake job.Time
 }
 
 // Recall asks a node to hand back attempts that it has not started.
@@ -58,7 +71,9 @@ type Scheduler struct {
 
 // NewScheduler returns a scheduler for one term as leader.
 func NewScheduler(cfg Config) *Scheduler {
-	return &Scheduler{cfg: cfg.withDefaults(), cursors: map[ledger.JobID]*cursor{}, deaf: map[string]job.Time{}}
+	s := &Scheduler{cfg: cfg.withDefaults(), cursors: map[ledger.JobID]*cursor{}, deaf: map[string]job.Time{}}
+	s.grid.cfg = &s.cfg
+	return s
 }
 
 // Decide takes one step of the scheduling cycle.
@@ -71,17 +86,37 @@ func (s *Scheduler) Decide(w World) Decision {
 	if s.open != nil {
 		return s.oversee(g)
 	}
-	b, wake := s.nextBatch(g)
-	if b != nil {
+	for _, step := range [...]func(*grid) *ledger.Plan{choose, s.probe, s.unstick, lastTries, s.carve} {
+		if plan := step(g); plan != nil {
+			return Decision{Plan: plan}
+		}
+	}
+	if b := s.nextBatch(g); b != nil {
 		return s.place(g, b)
 	}
 	s.wanted = 0
 	if plan := s.backfill(g); plan != nil {
 		return Decision{Plan: plan}
 	}
-	d := s.rebalance(g)
-	if wake != 0 && (d.Wake == 0 || wake < d.Wake) {
-		d.Wake = wake
+	d := Decision{Recalls: s.rebalance(g)}
+	if len(s.moves) == 0 {
+		d.Plan = s.race(g)
 	}
+	d.Asks, d.Wake = g.asks(), g.wake
 	return d
+}
+
+// choose settles the policy of the jobs that leave it to "auto".
+func choose(g *grid) (plan *ledger.Plan) {
+	for _, j := range g.backlog() {
+		if j.Policy() != job.PolicyAuto || j.Held() {
+			continue
+		}
+		if plan == nil {
+			plan = &ledger.Plan{}
+		}
+		policy, why := predict.Choose(g.Ledger.History(j), j.Total, g.slots)
+		plan.Choices = append(plan.Choices, ledger.Choice{Job: j.ID, Policy: policy, Why: why})
+	}
+	return plan
 }

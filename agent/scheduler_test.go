@@ -212,7 +212,7 @@ func TestRebalancing(t *testing.T) {
 		"a busy node takes none":         {Config{}, 1, long, 3, 0},
 		"but for those that outrank its": {Config{}, 1, job.Spec{Estimate: minute, Priority: 1}, 3, 3},
 		"a task stays where it must run": {Config{}, 1, job.Spec{Require: []string{"node=a"}}, 0, 0},
-		"nothing moves if it is off":     {Config{NoRebalance: true}, 1, long, 0, 0},
+		"nothing moves if it is off":     {Config{Rebalancer: RebalanceOff}, 1, long, 0, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBench(t, c.cfg, machine("a", 1, c.speed), machine("b", 1, 1))

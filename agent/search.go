@@ -102,6 +102,7 @@ func (s *Search) add(r *Round, node string, result islandResult) error {
 	s.Islands, s.Optimal = s.Islands+1, s.Optimal || result.Optimal
 	s.Generations += result.Generations
 	s.Migrants += result.Migrants
+	s.Traces = append(s.Traces, ledger.Trace{Island: node, Points: result.Trace[:min(len(result.Trace), ledger.MaxTracePoints)]})
 	return nil
 }
 

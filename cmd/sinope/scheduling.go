@@ -8,17 +8,27 @@ import (
 
 	"github.com/sinope-grid/sinope/agent"
 	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/fields"
 )
 
 func addSchedulingFlags(flags *pflag.FlagSet, c *agent.Config) {
 	flags.Var(parsed(&c.BatchSize, parsePositive), "batch-size", "close a batch at `N` tasks (default 512)")
 	flags.Var(parsed(&c.BatchWait, parsePeriod), "batch-wait", "close a batch after `TIME` (default 50ms)")
 	flags.Var(parsed(&c.Islands, parsePositive), "islands", "search on up to `N` nodes (default 8)")
+	flags.Var(parsed(&c.Rebalancer, parseRebalancer), "rebalance", "move work by `METHOD` network (the default), threshold or off")
+	flags.Var(parsed(&c.MoveCost, parsePeriod), "move-cost", "move a task only to gain more than `TIME` (default 10ms)")
+	flags.Var(parsed(&c.StuckAfter, parsePeriod), "stuck-after", "quarantine a node that starts nothing for `TIME` (default 10s)")
 	flags.Var(parsed(&c.Population, planCount(2, 10_000)), "population", "keep `N` schedules on each island")
 	flags.Var(parsed(&c.CrossoverRate, parsePlanRate), "crossover", "cross two parents at `RATE` (default 0.9)")
 	flags.Var(parsed(&c.MutationRate, parsePlanRate), "mutation", "mutate a gene at `RATE` (default 0.005)")
 	flags.Var(parsed(&c.Migration, parsePlanMigration), "migration", "exchange migrants in `MODE` async, sync or off")
 	flags.Var(parsed(&c.MigrationInterval, parsePositive), "migration-interval", "send a migrant every `N` generations")
+}
+
+func parseRebalancer(text string) (agent.Rebalancer, error) {
+	return fields.OneOf(map[string]agent.Rebalancer{
+		"network": agent.RebalanceNetwork, "threshold": agent.RebalanceThreshold, "off": agent.RebalanceOff,
+	})(text)
 }
 
 // parsePeriod reads a duration for a setting in which zero would mean the default.

@@ -120,8 +120,7 @@ func (l *Ledger) strike(n *Node, j *Job, a *Attempt, reason string) {
 		return // no other node will show whose fault it was
 	}
 	c.Strikes, c.Complaint = c.Strikes+1, reason
-	clean := func(other *Node) bool { return other.Conduct.Strikes == 0 && j.Admits(other, a.Task, a.Needs) }
-	if !n.Benched() && c.Strikes >= strikeLimit<<min(c.Acquittals, 20) && slices.ContainsFunc(l.nodes, clean) {
+	if !n.Benched() && c.Strikes >= strikeLimit<<min(c.Acquittals, 20) && l.cleanNodeFor(j, a.Task, a.Needs) {
 		l.bench(n)
 	}
 }
@@ -134,15 +133,24 @@ func (l *Ledger) backOff(n *Node, spared bool) {
 	}
 }
 
-// acquit ends the trials of the nodes where a task had failed before it failed on another.
-func (l *Ledger) acquit(t *Task, failed *Node) {
+// acquit ends the trials of the nodes where a task had failed before it failed on
+// another. One that has only failed of late is no witness while there is a better.
+func (l *Ledger) acquit(j *Job, t *Task, witness *Node) {
 	for _, id := range t.FailedOn {
-		if n := l.nodeByID[id]; n != failed && n.Benched() && !n.Quarantined() && !failed.Benched() {
-			c := &n.Conduct
+		n := l.nodeByID[id]
+		if n == witness || !n.Benched() || n.Quarantined() || witness.Benched() {
+			continue
+		}
+		if c := &n.Conduct; witness.Conduct.Strikes == 0 || !l.cleanNodeFor(j, t.Number, t.Latest.Needs) {
 			c.NextProbe, c.Probes, c.Acquittals = 0, 0, c.Acquittals+1
 			l.touchNode(n)
 		}
 	}
+}
+
+// cleanNodeFor reports whether a task could go to a node whose latest outcome was no failure.
+func (l *Ledger) cleanNodeFor(j *Job, task int, needs Needs) bool {
+	return slices.ContainsFunc(l.nodes, func(n *Node) bool { return n.Conduct.Strikes == 0 && j.Admits(n, task, needs) })
 }
 
 // blame counts a task's failures against their nodes, now that it has succeeded

@@ -119,7 +119,8 @@ func (l *Ledger) learn(j *Job, a *Attempt, o *Outcome, n *Node) {
 	if len(k.Runs) >= 2*keptRuns {
 		k.Runs = append(make([]Run, 0, 2*keptRuns), k.Runs[len(k.Runs)-keptRuns:]...)
 	}
-	k.Count, k.Runs = k.Count+1, append(k.Runs, Run{j.ID, n.ID, n.Speed, a.Size, a.Estimate, took})
+	n.Latest = Run{j.ID, n.ID, n.Speed, a.Size, a.Estimate, took}
+	k.Count, k.Runs = k.Count+1, append(k.Runs, n.Latest)
 }
 
 // pronounce adds the verdict on a job that has just finished. One that waited

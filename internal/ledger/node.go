@@ -66,6 +66,8 @@ type Node struct {
 
 	Conduct   Conduct   `msgpack:"conduct,omitempty"`
 	Condition Condition `msgpack:"condition,omitempty"`
+	// Latest is its latest success.
+	Latest Run `msgpack:"latest,omitempty"`
 	// Stirred is when it last ended an attempt, changed its condition, or was given its only one.
 	Stirred job.Time `msgpack:"stirred,omitempty"`
 
@@ -83,6 +85,9 @@ func (n *Node) Staying() bool { return n.Live() && n.Service == Serving && !n.St
 
 // Working reports whether the node takes tasks.
 func (n *Node) Working() bool { return n.offered() && !n.Benched() }
+
+// Keeps reports whether the node should go on to start an attempt, and not hand it back.
+func (n *Node) Keeps(a *Attempt) bool { return n.offered() && (a.Probe || !n.Benched()) }
 
 func (n *Node) offered() bool {
 	return n.Staying() && n.Roles.Executor && !n.Condition.Yielding && n.Condition.Trouble == ""

@@ -206,7 +206,7 @@ func (l *Ledger) conclude(j *Job, a *Attempt, o Outcome) {
 	t := l.detach(j, a)
 	if o.Reason != "" {
 		t.remember(o)
-		l.acquit(t, n)
+		l.acquit(j, t, n)
 		t.FailedOn = append(slices.Clip(t.FailedOn), n.ID)
 		l.failIfSpent(j, t)
 		l.strike(n, j, a, o.Reason)

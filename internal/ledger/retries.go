@@ -35,10 +35,7 @@ func (l *Ledger) spent(j *Job, t *Task, now job.Time) (reason string, spent bool
 	if t.disputed() {
 		reason = fmt.Sprintf("its results on %d nodes differ, and no %d agree", len(t.Votes), j.Spec.Verify)
 	}
-	tries := defaultTries
-	if j.Spec.Retries != nil {
-		tries = *j.Spec.Retries + 1
-	}
+	tries := j.tries()
 	if failures >= tries && j.Retriable() && l.untried(j, t, (*Node).Working) {
 		failures -= l.excused(t)
 	}
@@ -50,6 +47,19 @@ func (l *Ledger) spent(j *Job, t *Task, now job.Time) (reason string, spent bool
 	}
 	patient := t.Behind || len(t.Votes) > 0
 	return reason, !l.untried(j, t, func(n *Node) bool { return n.Live() || patient && now.Sub(n.Lost) < returnWait })
+}
+
+func (j *Job) tries() int {
+	if j.Spec.Retries != nil {
+		return *j.Spec.Retries + 1
+	}
+	return defaultTries
+}
+
+// LastTry reports whether a task has failed, and would fail for good with one more failure.
+func (j *Job) LastTry(task int) bool {
+	t := j.open[task]
+	return t != nil && len(t.FailedOn) > 0 && len(t.FailedOn) >= j.tries()-1
 }
 
 // excused counts a task's failures on nodes that are benched now.

@@ -19,7 +19,7 @@ func (l *Ledger) revoke(r Revocation) bool {
 	j, n := a.owner, l.nodeByID[a.Node]
 	t := l.detach(j, a)
 	if r.Started {
-		t.StuckOn = n.ID
+		t.Stuck = true
 		t.remember(Outcome{Attempt: a.ID, Node: n.ID, Started: a.Started, Finished: l.now, Lost: true, Reason: r.Reason})
 		return true
 	}

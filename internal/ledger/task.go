@@ -71,9 +71,9 @@ type Task struct {
 	Crashes  int        `msgpack:"crashes,omitempty"`
 	Votes    []Vote     `msgpack:"votes,omitempty"`
 	Attempts []*Attempt `msgpack:"attempts,omitempty"`
-	// StuckOn is the node from which a started attempt was revoked.
-	StuckOn   string `msgpack:"stuck_on,omitempty"`
-	Evictions int    `msgpack:"evictions,omitempty"`
+	// Stuck says that a started attempt was revoked, which happens once at most.
+	Stuck     bool `msgpack:"stuck,omitempty"`
+	Evictions int  `msgpack:"evictions,omitempty"`
 }
 
 func (t *Task) remember(o Outcome) {

@@ -105,7 +105,7 @@ func (s *session) compare(n *ledger.Node, u *Update, jobs map[ledger.JobID]*sour
 		}
 		held.pass = s.pass
 		held.tell(u, a.ID, suspended)
-		if a.Started == 0 && !n.Working() && !held.recalled {
+		if a.Started == 0 && !n.Keeps(a) && !held.recalled {
 			held.recalled, u.Recall = true, append(u.Recall, a.ID)
 		}
 		if a.Started != 0 && !held.granted && Gated(a, &a.Owner().Spec) {

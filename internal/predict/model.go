@@ -93,3 +93,6 @@ func (m *Model) Assume(size float64) {
 		m.plain = curve{scale: unknownWork, typical: size, power: 1}
 	}
 }
+
+// Partial reports whether some node is faster or slower at these tasks than its calibration says.
+func (m *Model) Partial() bool { return len(m.affinity) > 0 }

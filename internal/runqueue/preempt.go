@@ -42,6 +42,9 @@ func (r *run) latest(now job.Time) job.Time {
 	return r.Deadline.Add(-r.left(now))
 }
 
+// lastCall is latest, less a margin for what is not known.
+func (r *run) lastCall(now job.Time) job.Time { return r.latest(now).Add(-margin - r.left(now)/10) }
+
 // preempt suspends one of the attempts that must make way for next, if together they free enough.
 func (q *Queue) preempt(next *run, now job.Time) (Order, bool) {
 	if q.NoPreempt || next.Pressure == ledger.Planned || len(q.started) >= (1+maxSuspended)*q.cpus {
@@ -95,10 +98,10 @@ func (q *Queue) displaces(next, r *run, now job.Time) job.Time {
 // rescues is displaces for an attempt that preempts only to save its deadline, and at the cost of no other.
 func (q *Queue) rescues(next, r *run, now job.Time) job.Time {
 	latest, length := next.latest(now), next.left(now)
-	if latest < now || r.latest(now) < now.Add(length+margin) {
+	if latest < now || r.lastCall(now) <= now.Add(length) {
 		return never
 	}
-	last := latest.Add(-margin - length/10)
+	last := next.lastCall(now)
 	inTime := func(other *run) bool { return other.since != 0 && now.Add(other.left(now)) < last }
 	if slices.ContainsFunc(q.started, inTime) {
 		return last

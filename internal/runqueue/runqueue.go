@@ -118,13 +118,6 @@ func (q *Queue) Devices(a *ledger.Attempt) []int {
 // It holds once Next has had none.
 func (q *Queue) Wake() job.Time { return q.wake }
 
-// Take is Next for a node that never suspends.
-func (q *Queue) Take(may func(*ledger.Attempt) bool) *ledger.Attempt {
-	q.NoPreempt = true
-	order, _ := q.Next(1, may)
-	return order.Attempt
-}
-
 // Next takes one step, if there is one to take. Its caller asks until there is none.
 // An attempt starts only if may allows it. While the next one does not fit, free
 // slots are kept for it, so that a wide task is not starved by narrow ones.

@@ -9,6 +9,11 @@ import (
 
 func anyOne(*ledger.Attempt) bool { return true }
 
+func take(q *Queue) *ledger.Attempt {
+	order, _ := q.Next(1, anyOne)
+	return order.Attempt
+}
+
 func TestOrderOfStarts(t *testing.T) {
 	type p = ledger.Placement
 	for name, c := range map[string]struct {
@@ -27,7 +32,7 @@ func TestOrderOfStarts(t *testing.T) {
 			q.Add(&ledger.Attempt{ID: ledger.AttemptID(i), Placement: placement})
 		}
 		var got []ledger.AttemptID
-		for a := q.Take(anyOne); a != nil; a = q.Take(anyOne) {
+		for a := take(q); a != nil; a = take(q) {
 			got = append(got, a.ID)
 			q.Release(a)
 		}
@@ -48,11 +53,11 @@ func TestFreeSlotsAreKeptForALargeTask(t *testing.T) {
 		for _, a := range []*ledger.Attempt{new(small), large, new(small)} {
 			q.Add(a)
 		}
-		first := q.Take(anyOne)
-		if q.Take(anyOne) != nil {
+		first := take(q)
+		if take(q) != nil {
 			t.Errorf("%s: something started beside the first", name)
 		}
-		if q.Release(first); q.Take(anyOne) != large || q.Take(anyOne) != nil || q.Waiting() != 1 {
+		if q.Release(first); take(q) != large || take(q) != nil || q.Waiting() != 1 {
 			t.Errorf("%s: the large task did not get the node", name)
 		}
 	}

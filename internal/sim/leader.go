@@ -35,10 +35,12 @@ type leader struct {
 	log       func(ledger.Command) ledger.Effect
 	scheduler *agent.Scheduler
 	tables    map[ledger.JobID]*rows.Table
-	// shares holds the nodes that other programs are slowing.
-	shares map[*ledger.Node]float64
-	live   int
-	look   timer
+	// heard holds the latest report of each node whose load or link is worth one.
+	heard map[*ledger.Node]report
+	// moved holds the node that each task was last recalled from.
+	moved map[taskID]string
+	live  int
+	look  timer
 
 	seeds    random
 	round    *agent.Round
@@ -46,10 +48,19 @@ type leader struct {
 	roundEnd timer
 }
 
+type taskID struct {
+	job  ledger.JobID
+	task int
+}
+
 func newLeader(r *run, a Arrangement, seed uint64) *leader {
+	if a.timeout > 0 {
+		// With no feedback nothing is learned from a task's progress, or from a node's silence.
+		a.config.StuckAfter, a.config.Rebalancer = a.timeout.Std(), max(a.config.Rebalancer, agent.RebalanceThreshold)
+	}
 	l := &leader{
 		run: r, Arrangement: a, ledger: ledger.New(), scheduler: agent.NewScheduler(a.config),
-		tables: map[ledger.JobID]*rows.Table{}, shares: map[*ledger.Node]float64{}, seeds: newRandom(seed, forSearches, 0),
+		tables: map[ledger.JobID]*rows.Table{}, heard: map[*ledger.Node]report{}, moved: map[taskID]string{}, seeds: newRandom(seed, forSearches, 0),
 	}
 	l.log, l.look.do, l.roundEnd.do = l.ledger.Apply, l.decide, l.conclude
 	return l
@@ -74,21 +85,18 @@ func (l *leader) submit(a *arrival, number int) {
 	}
 }
 
-func (l *leader) share(n *ledger.Node) float64 {
-	if share, slowed := l.shares[n]; slowed {
-		return share
-	}
-	return 1
-}
-
 func (l *leader) decide() {
 	r := l.run
 	d := l.scheduler.Decide(agent.World{
-		Now: r.now, Ledger: l.ledger, Agents: l.live, Share: l.share,
+		Now: r.now, Ledger: l.ledger, Agents: l.live, Load: l.load,
 		Table: func(j *ledger.Job) *rows.Table { return l.tables[j.ID] },
 	})
 	for _, recall := range d.Recalls {
 		r.byID[recall.Node].send(update{recall: recall.Attempts})
+	}
+	for _, id := range d.Asks {
+		n := r.byID[id]
+		n.carry(n.reportLoad)
 	}
 	if d.Wake != 0 {
 		r.hasten(&l.look, d.Wake)

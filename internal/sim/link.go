@@ -17,6 +17,8 @@ const reportGap = job.Duration(50 * time.Millisecond)
 type uplink struct {
 	*site
 	free job.Time
+	// added counts its nodes so far.
+	added int
 }
 
 // transfer returns how long it is until an input has arrived.
@@ -72,7 +74,7 @@ func (l *leader) admit(n *node, join *ledger.Join, holding []ledger.AttemptID) {
 			l.run.oldest = min(l.run.oldest, int(held.Attempt.Job)-1)
 		}
 	}
-	l.hearLoad(n)
+	l.hear(n, n.sample())
 	l.feed(n)
 }
 
@@ -89,15 +91,6 @@ func (l *leader) miss(n *node) {
 	l.run.reset(&n.session.expiry, l.run.now.Add(l.run.scenario.lease))
 }
 
-func (l *leader) hearLoad(n *node) {
-	if known := l.ledger.Node(n.ID); n.share < 1 {
-		l.shares[known] = n.share
-	} else {
-		delete(l.shares, known)
-	}
-	l.run.hasten(&l.look, l.run.now)
-}
-
 // feed keeps a node's queue the same as the ledger's.
 func (l *leader) feed(n *node) {
 	sent, known := n.session.granted, l.ledger.Node(n.ID)
@@ -110,7 +103,7 @@ func (l *leader) feed(n *node) {
 		if !held {
 			sent[a.ID], u.assign = false, append(u.assign, *a)
 		}
-		if a.Started == 0 && !known.Working() {
+		if a.Started == 0 && !known.Keeps(a) {
 			u.recall = append(u.recall, a.ID)
 		}
 		if a.Started != 0 && !granted && link.Gated(a, &a.Owner().Spec) {
@@ -164,6 +157,9 @@ func (n *node) report() {
 			report.Outcomes = append(report.Outcomes, a.outcome)
 		default:
 			report.Starts = append(report.Starts, ledger.Start{Attempt: a.ID, Time: a.Started})
+			if a.Paused != (ledger.Pause{}) {
+				report.Pauses = append(report.Pauses, a.Paused)
+			}
 		}
 	}
 	n.news, n.reported = n.news[:0], n.run.now
@@ -173,6 +169,11 @@ func (n *node) report() {
 	n.carry(func() {
 		if len(report.Outcomes) > 0 {
 			n.run.barren = 0
+		}
+		for _, id := range report.Returned {
+			if a := n.run.leader.ledger.Attempt(id); a != nil && n.run.leader.config.MoveCost > 0 {
+				n.run.leader.moved[taskID{a.Job, a.Task}] = n.ID
+			}
 		}
 		n.run.leader.commit(ledger.Command{Report: report})
 	})
@@ -206,7 +207,7 @@ func (n *node) unlink() {
 	for _, id := range slices.Sorted(maps.Keys(n.attempts)) {
 		a := n.attempts[id]
 		if a.posted = false; a.phase == asking {
-			a.phase = queued
+			a.phase, a.Paused = queued, ledger.Pause{}
 			n.queue.Release(&a.Attempt)
 			n.queue.Add(&a.Attempt)
 		}

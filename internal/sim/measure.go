@@ -44,7 +44,7 @@ func (r *run) measure(j *ledger.Job) {
 		if record.Deadline != 0 && !record.Late() {
 			t.met++
 		}
-		r.byID[last.Node].busy += mul(seconds(last.Finished.Sub(began)), float64(r.task(j.ID, record.Task).CPUs))
+		r.byID[last.Node].busy += mul(seconds(last.Finished.Sub(began)-last.Suspended), float64(r.task(j.ID, min(record.Task, len(r.arrivals[j.ID-1].tasks))).CPUs))
 	}
 }
 

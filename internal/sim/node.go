@@ -16,8 +16,10 @@ type node struct {
 	uplink  *uplink
 	session session
 	// share is what other programs leave of each core.
-	share    float64
-	failures random
+	share float64
+	// failing is the chance that an attempt fails.
+	failing         float64
+	failures, noise random
 	// faults counts those that are in force, and breaks the links that were lost.
 	faults [faultKinds]int
 	breaks int
@@ -25,7 +27,8 @@ type node struct {
 
 	queue    *runqueue.Queue
 	attempts map[ledger.AttemptID]*attempt
-	running  []*attempt
+	running  []*attempt // suspended or not
+	wake     timer
 
 	news     []*attempt
 	due      timer
@@ -63,11 +66,14 @@ func newNode(r *run, site *uplink, p ledger.Profile, failures random) *node {
 		Profile: p, run: r, uplink: site, share: 1, failures: failures, linked: true,
 		queue: runqueue.New(p.CPUs, p.Mem), attempts: map[ledger.AttemptID]*attempt{},
 	}
-	n.due.do = n.report
+	n.due.do, n.wake.do = n.report, n.dispatch
 	return n
 }
 
 func (n *node) apply(u update) {
+	if n.uplink.unreachable {
+		return
+	}
 	for _, assigned := range u.assign {
 		if n.attempts[assigned.ID] == nil {
 			a := &attempt{Attempt: assigned}
@@ -121,29 +127,56 @@ func (n *node) release(a *attempt) {
 // dispatch gives free slots to the attempts that are next.
 func (n *node) dispatch() {
 	may := func(next *ledger.Attempt) bool { return n.linked || !n.attempts[next.ID].gated() }
-	for next := n.queue.Take(may); next != nil; next = n.queue.Take(may) {
-		a := n.attempts[next.ID]
-		if a.phase, a.Started = asking, n.run.now; !a.gated() {
-			n.begin(a)
+	for {
+		order, found := n.queue.Next(n.run.now, may)
+		if !found {
+			break
 		}
-		n.post(a)
+		switch a := n.attempts[order.Attempt.ID]; order.Verb {
+		case runqueue.Start:
+			if a.phase, a.Started = asking, n.run.now; !a.gated() {
+				n.begin(a)
+			}
+			n.post(a)
+		case runqueue.Suspend:
+			n.account(a)
+			n.run.stop(&a.end)
+			a.Paused.Attempt, a.Paused.Since = a.ID, n.run.now
+			n.post(a)
+		case runqueue.Resume:
+			a.Paused.Since, a.Paused.Before = 0, a.Paused.Before+n.run.now.Sub(a.Paused.Since)
+			if a.since = max(a.since, n.run.now); a.phase == running {
+				n.expect(a)
+			}
+			n.post(a)
+		}
+	}
+	if n.run.stop(&n.wake); n.queue.Wake() != 0 {
+		n.run.reset(&n.wake, n.queue.Wake())
 	}
 }
 
 func (n *node) begin(a *attempt) {
-	t := n.run.task(a.Job, a.Task)
+	l, t := n.run.leader, n.run.work(&a.Attempt)
 	staging := n.uplink.transfer(n.run.now, t.input)
+	if from, moved := l.moved[taskID{a.Job, a.Task}]; moved && from != n.ID || a.Copy {
+		staging += job.Duration(l.config.MoveCost)
+	}
+	delete(l.moved, taskID{a.Job, a.Task})
 	a.phase, a.left, a.since = running, t.work, n.run.now.Add(staging)
-	a.outcome = ledger.Outcome{Attempt: a.ID, Started: a.since, Staging: staging}
-	if chance := n.uplink.taskFailures; chance > 0 && n.failures.fraction() < chance {
-		a.left = mul(a.left, n.failures.fraction())
+	a.outcome = ledger.Outcome{Attempt: a.ID, Started: a.since, Staging: staging, Transfer: staging}
+	if chance := n.failing; chance > 0 && n.failures.fraction() < chance {
+		if a.left = mul(a.left, n.failures.fraction()); chance == 1 {
+			a.left = 0
+		}
+		a.left = max(a.left, mul(seconds(l.timeout), n.rate()))
 		a.outcome.ExitCode, a.outcome.Reason = 1, "exit code 1"
 	}
 	n.run.began(n, a)
 	n.running = append(n.running, a)
 	a.end.do = func() {
 		n.release(a)
-		a.phase, a.outcome.Finished = finished, n.run.now
+		a.phase, a.outcome.Finished, a.outcome.Suspended = finished, n.run.now, a.Paused.Before
 		n.post(a)
 		n.dispatch()
 	}
@@ -153,17 +186,15 @@ func (n *node) begin(a *attempt) {
 // rate is the work that a task gets through in a second.
 func (n *node) rate() float64 { return n.share * float64(n.Speed) / ledger.SpeedUnit }
 
-func (n *node) expect(a *attempt) { n.run.reset(&a.end, a.since.Add(duration(a.left/n.rate()))) }
-
-// setShare changes the pace of the node's tasks from now on.
-func (n *node) setShare(share float64) {
-	now, before := n.run.now, n.rate()
-	n.share = share
-	for _, a := range n.running {
-		if a.since < now {
-			a.left, a.since = max(a.left-mul(before, seconds(now.Sub(a.since))), 0), now
-		}
-		n.expect(a)
+func (n *node) expect(a *attempt) {
+	if a.Paused.Since == 0 {
+		n.run.reset(&a.end, a.since.Add(duration(a.left/n.rate())))
 	}
-	n.carry(func() { n.run.leader.hearLoad(n) })
+}
+
+// account takes the work that an attempt has done off what it has left.
+func (n *node) account(a *attempt) {
+	if now := n.run.now; a.since < now && a.Paused.Since == 0 {
+		a.left, a.since = max(a.left-mul(n.rate(), seconds(now.Sub(a.since))), 0), now
+	}
 }

@@ -62,7 +62,7 @@ func pick[T any](c chooser, choices ...T) T { return choices[c(len(choices))] }
 func drawScenario(c chooser, nodes int, trouble func() string) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "policies: %s\nestimates: %s\n", pick(c, job.Policies()...), pick(c, "exact", "3", "none"))
-	fmt.Fprintf(&b, "scheduler: {batch-size: %s, islands: 2, generations: 1, population: 2, rebalance: %s}\nsites:\n", pick(c, "512", "5", "1"), pick(c, "on", "off"))
+	fmt.Fprintf(&b, "scheduler: {batch-size: %s, islands: 2, generations: 1, population: 2, rebalance: %s}\nsites:\n", pick(c, "512", "5", "1"), pick(c, "network", "network", "threshold", "off"))
 	for i := range c.count(3) {
 		size := fmt.Sprintf("nodes: %d, slots: 4, memory: 8G", max(c.count(3), nodes))
 		if i > 0 {
@@ -97,7 +97,9 @@ func checkNodes(t failer, r *run) {
 		cpus, memory := 0, job.Size(0)
 		for _, a := range n.running {
 			asked := r.task(a.Job, a.Task)
-			cpus, memory = cpus+asked.CPUs, memory+asked.Mem
+			if memory += asked.Mem; a.Paused.Since == 0 {
+				cpus += asked.CPUs
+			}
 			if require := r.arrivals[a.Job-1].from.require; require != nil && require[0] != "site="+n.Site {
 				t.Fatalf("task %d.%d requires %s, and runs on %s", a.Job, a.Task, require, n.ID)
 			}

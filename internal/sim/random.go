@@ -21,6 +21,10 @@ const (
 	forCrashes
 	forCuts
 	forTaskFailures
+	forNoise
+	forFailureRates
+	forSizes
+	forDeadlines
 )
 
 type random struct{ *rand.ChaCha8 }

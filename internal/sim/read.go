@@ -70,7 +70,7 @@ func parse(r io.Reader) (*Scenario, error) {
 		return nil, err
 	}
 	s := &Scenario{Seeds: []uint64{1, 2, 3, 4, 5}, Estimates: []Estimates{{Factor: 1}}, lease: job.Duration(5 * time.Second)}
-	var common Arrangement
+	common := Arrangement{reportEvery: job.Duration(10 * time.Second)}
 	var policies *yaml.Node // read last, since they build on the scheduler's settings
 	err = fields.Set{
 		"seeds":     s.setSeeds,

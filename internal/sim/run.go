@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/sinope-grid/sinope/gossip"
 	"github.com/sinope-grid/sinope/internal/ledger"
 )
 
@@ -56,6 +57,12 @@ func newRun(s *Scenario, a Arrangement, e Estimates, seed uint64) (*run, error) 
 // add starts a node as a member of the grid.
 func (r *run) add(link *uplink, seed uint64, p ledger.Profile) {
 	n := newNode(r, link, p, newRandom(seed, forTaskFailures, len(r.nodes)))
+	n.noise = newRandom(seed, forNoise, len(r.nodes))
+	n.failing = link.taskFailures.draw(newRandom(seed, forFailureRates, len(r.nodes)), link.added)
+	link.added++
+	if r.leader.reports == gossip.Periodic {
+		n.reportPeriodically()
+	}
 	n.suffer(seed, len(r.nodes))
 	r.nodes, r.byID[p.ID] = append(r.nodes, n), n
 	r.leader.admit(n, &ledger.Join{Profile: p}, nil)
@@ -87,6 +94,15 @@ func (r *run) collect() {
 }
 
 func (r *run) task(id ledger.JobID, number int) *task { return &r.arrivals[id-1].tasks[number-1] }
+
+// work returns the task of an attempt. That of a chunk is its part of the whole range.
+func (r *run) work(a *ledger.Attempt) task {
+	if units := r.arrivals[a.Job-1].from.units; units > 0 {
+		whole := r.task(a.Job, 1)
+		return task{Needs: a.Needs, work: whole.work * float64(a.Size) / float64(units)}
+	}
+	return *r.task(a.Job, a.Task)
+}
 
 func (r *run) over() bool {
 	for ; r.oldest < r.submitted; r.oldest++ {

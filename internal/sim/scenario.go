@@ -10,6 +10,7 @@ package sim
 import (
 	"github.com/sinope-grid/sinope/agent"
 	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/gossip"
 )
 
 // Scenario is a grid, a workload, and the ways of scheduling it to compare.
@@ -40,6 +41,11 @@ type Arrangement struct {
 	config agent.Config
 	// generations is how many an island breeds in a second of a round's budget.
 	generations int
+	// reports is when nodes report their load, and reportEvery the period of those that do so periodically.
+	reports     gossip.Reports
+	reportEvery job.Duration
+	// timeout, unless it is 0, turns feedback off: a failure or a stuck task is noticed only after so long.
+	timeout job.Duration
 }
 
 // Estimates says what the scheduler is told of run times.
@@ -63,10 +69,14 @@ type site struct {
 	// loaded is when other programs leave each slot only share of a core.
 	loaded spells
 	share  float64
+	// noise is the standard deviation of the logarithm of a reported share.
+	noise float64
 	// crashes and cuts come to each node by itself, and outages to all at once.
 	crashes, cuts spells
 	outages       []outage
-	taskFailures  float64
+	taskFailures  distribution
+	// unreachable nodes are members of the grid, but nothing that is sent to them arrives.
+	unreachable bool
 }
 
 // spells come and go at random. Their lengths, and the gaps between them, are
@@ -81,10 +91,13 @@ type outage struct {
 
 // source is one part of a workload: a trace, or jobs drawn at random.
 type source struct {
-	line     int
-	start    job.Duration
-	priority int
-	require  []string
+	line           int
+	start          job.Duration
+	priority       int
+	require        []string
+	user           string
+	maxRunning     int
+	minReliability int
 
 	trace  string
 	traced []traceJob
@@ -92,4 +105,11 @@ type source struct {
 	jobs                                     int
 	gap, tasks                               distribution
 	time, cpus, memory, input, deadlineAfter distribution
+	// inputPerSecond, unless it is 0, makes run time follow input size, to within inputError.
+	inputPerSecond job.Size
+	inputError     float64
+	// slack, unless it is 0, sets each deadline to that many times the task's finish in a hidden schedule.
+	slack float64
+	// units, unless it is 0, makes each job a range of so many numbers, and time that of the whole.
+	units int
 }

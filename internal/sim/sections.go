@@ -9,8 +9,10 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/sinope-grid/sinope/agent"
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/ga"
+	"github.com/sinope-grid/sinope/gossip"
 	"github.com/sinope-grid/sinope/internal/fields"
 	"github.com/sinope-grid/sinope/internal/ledger"
 )
@@ -40,7 +42,9 @@ func (s *site) setter() fields.Setter {
 			"crashes":       func(n *yaml.Node) error { return s.crashes.fields().Read(n, "after", "for") },
 			"cuts":          func(n *yaml.Node) error { return s.cuts.fields().Read(n, "after", "for") },
 			"outages":       fields.List(&s.outages, (*outage).setter),
-			"task-failures": fields.Scalar(&s.taskFailures, fields.Number(0, 1)),
+			"task-failures": quantity{fields.Number(0, 1), 0, 1}.varying(&s.taskFailures),
+			"unreachable":   fields.Scalar(&s.unreachable, fields.OneOf(map[string]bool{"true": true, "false": false})),
+			"report-noise":  fields.Scalar(&s.noise, fields.Number(0, 2)),
 		}.Read(n)
 	}
 }
@@ -63,14 +67,22 @@ func (s *source) setter() fields.Setter {
 	return func(n *yaml.Node) error {
 		*s = source{line: n.Line, jobs: 1, tasks: constant(1), cpus: constant(1)}
 		f := fields.Set{
-			"jobs":     fields.Scalar(&s.jobs, fields.Whole(1, job.MaxTasks)),
-			"gap":      times().varying(&s.gap),
-			"tasks":    counts(job.MaxTasks).varying(&s.tasks),
-			"time":     times().varying(&s.time),
-			"cpus":     counts(maxSlots).varying(&s.cpus),
-			"memory":   sizes().varying(&s.memory),
-			"input":    sizes().varying(&s.input),
-			"deadline": times().varying(&s.deadlineAfter),
+			"jobs":           fields.Scalar(&s.jobs, fields.Whole(1, job.MaxTasks)),
+			"gap":            times().varying(&s.gap),
+			"tasks":          counts(job.MaxTasks).varying(&s.tasks),
+			"time":           times().varying(&s.time),
+			"cpus":           counts(maxSlots).varying(&s.cpus),
+			"memory":         sizes().varying(&s.memory),
+			"input":          sizes().varying(&s.input),
+			"deadline":       times().varying(&s.deadlineAfter),
+			"deadline-slack": fields.Scalar(&s.slack, fields.Number(0.1, 1000)),
+			"range":          fields.Scalar(&s.units, fields.Whole(1, 1<<40)),
+			"input-follows-time": func(n *yaml.Node) error {
+				return fields.Set{
+					"per-second": fields.Scalar(&s.inputPerSecond, job.ParseSize),
+					"within":     fields.Scalar(&s.inputError, fields.Number(0, 0.99)),
+				}.Read(n, "per-second")
+			},
 		}
 		drawn := false
 		for name, set := range f {
@@ -79,12 +91,17 @@ func (s *source) setter() fields.Setter {
 		f["trace"] = fields.Scalar(&s.trace, fields.Text)
 		f["start"] = fields.Scalar(&s.start, timeSpan)
 		f["priority"] = fields.Scalar(&s.priority, fields.Whole(-1000, 1000))
+		f["user"] = fields.Scalar(&s.user, fields.Text)
+		f["max-running"] = fields.Scalar(&s.maxRunning, fields.Whole(1, job.MaxTasks))
+		f["min-reliability"] = fields.Scalar(&s.minReliability, fields.Whole(0, 100))
 		f["site"] = fields.Scalar(&s.require, func(name string) ([]string, error) { return []string{"site=" + name}, nil })
 		switch err := f.Read(n); {
 		case err != nil:
 			return err
 		case s.trace != "" && drawn:
-			return fields.ErrorAt(n.Line, "a trace gives its own jobs; only start, priority and site go with it")
+			return fields.ErrorAt(n.Line, "a trace gives its own jobs; nothing that describes jobs or tasks goes with it")
+		case s.units > 0 && (len(s.tasks.values) != 1 || s.tasks.values[0] != 1):
+			return fields.ErrorAt(n.Line, "a range is cut into tasks by the scheduler; leave out tasks")
 		case s.trace == "" && s.time.values == nil:
 			return fields.ErrorAt(n.Line, "these jobs have no run time; add time, or a trace")
 		}
@@ -104,7 +121,18 @@ func (a *Arrangement) settings() fields.Set {
 			wait, err := timeSpan(s)
 			return max(wait.Std(), 1), err // and so it is to the scheduler
 		}),
-		"rebalance":          fields.Scalar(&c.NoRebalance, fields.OneOf(map[string]bool{"on": false, "true": false, "off": true, "false": true})),
+		"rebalance": fields.Scalar(&c.Rebalancer, fields.OneOf(map[string]agent.Rebalancer{
+			"network": agent.RebalanceNetwork, "threshold": agent.RebalanceThreshold, "off": agent.RebalanceOff, "false": agent.RebalanceOff,
+		})),
+		"move-cost": fields.Scalar(&c.MoveCost, func(s string) (time.Duration, error) {
+			cost, err := positiveSpan(s)
+			return cost.Std(), err
+		}),
+		"load-reports": fields.Scalar(&a.reports, fields.OneOf(map[string]gossip.Reports{
+			"change": gossip.OnChange, "periodic": gossip.Periodic, "demand": gossip.OnDemand,
+		})),
+		"report-every":       fields.Scalar(&a.reportEvery, positiveSpan),
+		"no-feedback-for":    fields.Scalar(&a.timeout, positiveSpan),
 		"islands":            fields.Scalar(&c.Islands, fields.Whole(1, 1024)),
 		"population":         fields.Scalar(&c.Population, fields.Whole(2, 10_000)),
 		"crossover":          fields.Scalar(&c.CrossoverRate, rate),

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	forStorms = forTaskFailures + 1
+	forStorms = forDeadlines + 1
 	// keptNodes are never removed and can run any task, so that every job can end.
 	keptNodes = 3
 	second    = job.Duration(time.Second)
@@ -178,7 +178,7 @@ func (s *storm) hit(n *node, f fault, length job.Duration) {
 
 func (s *storm) sever(n *node, f fault) {
 	if n.fail(f); s.notices {
-		s.leader.shares[s.leader.ledger.Node(n.ID)] = 0
+		s.leader.heard[s.leader.ledger.Node(n.ID)] = report{}
 		s.hasten(&s.leader.look, s.now)
 	}
 }
@@ -227,7 +227,7 @@ func (s *storm) elect() {
 		s.seen["rounds lost"]++
 	}
 	l.ledger, l.scheduler, l.round = restored, agent.NewScheduler(l.config), nil
-	clear(l.shares)
+	clear(l.heard)
 	s.stop(&l.roundEnd)
 	s.hasten(&l.look, s.now)
 	for _, n := range s.nodes {

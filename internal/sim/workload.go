@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"time"
@@ -58,13 +59,20 @@ func (s *Scenario) arrivals(seed uint64, e Estimates) (all []arrival, err error)
 		} else if all, err = from.generate(all, newRandom(seed, forWorkload, i), &room); err != nil {
 			return nil, err
 		}
-		errs := newRandom(seed, forEstimates, i)
+		errs, sizes, shuffles := newRandom(seed, forEstimates, i), newRandom(seed, forSizes, i), newRandom(seed, forDeadlines, i)
 		for _, a := range all[before:] {
+			if from.slack > 0 {
+				s.setDeadlines(a, seed, shuffles)
+			}
 			for k := range a.tasks {
 				t := &a.tasks[k]
 				if !s.holds(from.require, t.CPUs, t.Mem) {
 					return nil, fields.ErrorAt(from.line, "no node can hold a task with %d CPUs and %v of memory; ask for less, or make a site larger", t.CPUs, t.Mem)
 				}
+				if from.inputPerSecond > 0 {
+					t.input = max(job.Size(t.work*float64(from.inputPerSecond)/(1+sizes.between(-from.inputError, from.inputError))), 1)
+				}
+				t.Size = int64(t.input)
 				if e.Factor > 0 {
 					t.Estimate = max(duration(t.work*exp(mul(errs.between(-1, 1), log(e.Factor)))), 1)
 				}
@@ -73,6 +81,29 @@ func (s *Scenario) arrivals(seed uint64, e Estimates) (all []arrival, err error)
 	}
 	slices.SortStableFunc(all, func(a, b arrival) int { return cmp.Compare(a.at, b.at) })
 	return all, nil
+}
+
+// setDeadlines deals a job's tasks to an empty grid in a random order, each to the slot
+// that ends it first. A deadline is a multiple of the task's finish in that schedule.
+func (s *Scenario) setDeadlines(a arrival, seed uint64, r random) {
+	var speeds []float64
+	for i, at := range s.sites {
+		draws := newRandom(seed, forSpeeds, i)
+		for k := range at.nodes {
+			speeds = append(speeds, slices.Repeat([]float64{at.speed.draw(draws, k)}, at.slots)...)
+		}
+	}
+	free := make([]float64, len(speeds))
+	for _, k := range rand.New(r).Perm(len(a.tasks)) {
+		t, best := &a.tasks[k], 0
+		for slot, speed := range speeds {
+			if free[slot]+t.work/speed < free[best]+t.work/speeds[best] {
+				best = slot
+			}
+		}
+		free[best] += t.work / speeds[best]
+		t.Deadline = a.at.Add(duration(a.from.slack * free[best]))
+	}
 }
 
 func (s *source) replay(all []arrival, requested bool) []arrival {
@@ -116,8 +147,22 @@ func (a *arrival) submission(number int, policy job.Policy) (*ledger.Submit, *ro
 	first := a.tasks[0].Needs
 	c := &ledger.Submit{
 		Key: strconv.Itoa(number), Total: len(a.tasks),
-		Spec:   job.Spec{Policy: policy, Priority: a.from.priority, Require: a.from.require},
-		Varied: slices.ContainsFunc(a.tasks, func(t task) bool { return t.Needs != first }),
+		Spec: job.Spec{
+			Policy: policy, Priority: a.from.priority, Require: a.from.require,
+			// The jobs of one entry of the workload are of one kind, and a trace's of none.
+			Command: []string{strconv.Itoa(a.from.line)}, User: a.from.user,
+			MaxRunning: a.from.maxRunning, MinReliability: job.Reliability(a.from.minReliability),
+		},
+		Varied: a.from.units == 0 && slices.ContainsFunc(a.tasks, func(t task) bool { return t.Needs != first || t.Size > 0 }),
+	}
+	if a.from.trace != "" {
+		c.Spec.Command = []string{"trace", c.Key}
+	}
+	if first.Size > 0 {
+		c.Spec.In = []string{"input"}
+	}
+	if a.from.units > 0 {
+		c.Total, c.Units = 0, int64(a.from.units)
 	}
 	if !c.Varied {
 		c.Spec.CPUs, c.Spec.Mem, c.Spec.Estimate, c.Spec.Deadline = first.CPUs, first.Mem, first.Estimate, first.Deadline
@@ -126,7 +171,11 @@ func (a *arrival) submission(number int, policy job.Policy) (*ledger.Submit, *ro
 	table, _ := rows.NewTable(c, func(yield func(job.Row, error) bool) { // fails only if a row does
 		for _, t := range a.tasks {
 			c.Largest.CPUs, c.Largest.Mem = max(c.Largest.CPUs, t.CPUs), max(c.Largest.Mem, t.Mem)
-			if !yield(job.Row{CPUs: t.CPUs, Mem: t.Mem, Estimate: t.Estimate, Deadline: t.Deadline}, nil) {
+			row := job.Row{CPUs: t.CPUs, Mem: t.Mem, Estimate: t.Estimate, Deadline: t.Deadline}
+			if t.Size > 0 {
+				row.Files = []job.File{{Content: job.Ref{Size: t.Size}}}
+			}
+			if !yield(row, nil) {
 				return
 			}
 		}

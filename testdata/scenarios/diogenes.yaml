@@ -15,7 +15,7 @@ policies:
   - {name: ga-central, policy: ga, islands: 1}
   - {name: ga-islands, policy: ga, islands: 8, migration: off}
   - {name: ga-migration, policy: ga, islands: 8}
-  - {name: ga-rebalanced, policy: ga, islands: 8, rebalance: on}
+  - {name: ga-rebalanced, policy: ga, islands: 8, rebalance: network}
 sites:
   - nodes: 11
     speed: {log-uniform: [1, 8]}

@@ -1,0 +1,115 @@
+package agent
+
+import (
+	"math"
+	"time"
+
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/predict"
+)
+
+const (
+	// telling is the least run time that says something about a node. Shorter ones
+	// are mostly the noise of starting a process.
+	telling = 0.05
+	// trusted is how many runs a model needs before a task can be overdue by it.
+	trusted = 3
+	// staleReport is the age at which a report is asked for, if a decision hangs on it.
+	staleReport = job.Duration(5 * time.Second)
+	// horizonTasks bounds the attempts by which the horizon of a forecast is judged.
+	horizonTasks = 32
+	never        = job.Time(math.MaxInt64)
+)
+
+// believe brings the capacity that is expected of a node up to date.
+func (g *grid) believe(o *outlook) {
+	if g.cfg.Rebalancer != RebalanceNetwork {
+		o.capacity = o.load.Share
+		return
+	}
+	if o.belief == nil {
+		if g.network == nil {
+			g.network = predict.NewNetwork(g.Now)
+		}
+		o.belief, o.done = g.network.Believe(g.Now), o.Done
+	}
+	if o.belief.Hear(g.Now, o.load.Share, o.load.Age) {
+		o.review = 0
+	}
+	if o.done != o.Done {
+		o.done = o.Done
+		g.see(o, o.Latest)
+	}
+	if g.Now < o.review {
+		return
+	}
+	overdue, horizon, wait := g.overdue(o)
+	o.capacity = o.belief.Capacity(g.Now, horizon, overdue)
+	if !o.belief.Calm() {
+		wait = min(wait, max(horizon/8, recheck))
+	}
+	if o.review = never; !math.IsInf(wait, 1) {
+		o.review = g.Now.Add(duration(wait))
+	}
+}
+
+// hidden reports whether the node is believed to be much slower than it says.
+func (o *outlook) hidden() bool { return o.capacity < 0.7*o.load.Share }
+
+// progress returns what is expected of a task on a node at full capacity, if that is known well enough.
+func (g *grid) progress(o *outlook, j *ledger.Job, needs *ledger.Needs, ran job.Duration) (predict.Progress, bool) {
+	m := g.model(j)
+	p := predict.Progress{Ran: seconds(ran), Expected: m.Work(needs) / o.ownSpeed / o.affinity(m), Spread: m.Spread(needs)}
+	return p, m.Runs >= trusted && p.Spread < vague
+}
+
+func (g *grid) see(o *outlook, run ledger.Run) {
+	j := g.Ledger.Job(run.Job)
+	if j == nil || j.Finished != 0 || seconds(run.Took) < telling && o.belief.Calm() {
+		return
+	}
+	if p, known := g.progress(o, j, &ledger.Needs{Size: run.Size, Estimate: run.Estimate}, max(run.Took, 1)); known {
+		o.belief.See(g.Now, p)
+	}
+}
+
+// overdue returns the node's attempts that have run longer than expected, the
+// time that its next tasks span, and how long both stay much the same.
+func (g *grid) overdue(o *outlook) (overdue []predict.Progress, horizon, wait float64) {
+	wait = math.Inf(1)
+	for _, a := range o.Queue[:min(len(o.Queue), horizonTasks+o.slots)] {
+		if a.Owner().Total == 1 {
+			continue // nothing is known of a lone task but its estimate
+		}
+		p, known := g.progress(o, a.Owner(), &a.Needs, a.Ran(g.Now))
+		horizon += p.Expected / float64(o.slots)
+		if a.Started == 0 || a.Paused.Since != 0 {
+			continue
+		}
+		p.Ran -= mul(2, g.transfer(o, a.Owner(), a.Task, a.Size))
+		switch late := mul(1.5, p.Expected) + 2*telling; {
+		case p.Ran < late:
+			wait = min(wait, late-p.Ran)
+		case known:
+			overdue = append(overdue, p)
+			fallthrough
+		default:
+			wait = min(wait, p.Ran/4)
+		}
+	}
+	return overdue, max(horizon, 1), max(wait, telling)
+}
+
+// asks lists the nodes whose old reports could change where a waiting task goes.
+func (g *grid) asks() (nodes []string) {
+	if len(g.idle) == 0 || g.queued == 0 && len(g.Ledger.Backlog()) == 0 {
+		return nil
+	}
+	for _, o := range g.nodes {
+		if o.load.Age > staleReport && (o.idle > 0 || o.queued > 0) && g.Now.Sub(o.asked) > staleReport {
+			o.asked, nodes = g.Now, append(nodes, o.ID)
+		}
+	}
+	return nodes
+}
