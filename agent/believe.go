@@ -17,9 +17,9 @@ const (
 	trusted = 3
 	// staleReport is the age at which a report is asked for, if a decision hangs on it.
 	staleReport = job.Duration(5 * time.Second)
-	// horizonTasks bounds the attempts by which the horizon of a forecast is judged.
-	horizonTasks = 32
-	never        = job.Time(math.MaxInt64)
+	// A forecast looks horizonTasks ahead, of the mean length of the next sampledTasks.
+	horizonTasks, sampledTasks = 3, 32
+	never                      = job.Time(math.MaxInt64)
 )
 
 // believe brings the capacity that is expected of a node up to date.
@@ -78,12 +78,13 @@ func (g *grid) see(o *outlook, run ledger.Run) {
 // time that its next tasks span, and how long both stay much the same.
 func (g *grid) overdue(o *outlook) (overdue []predict.Progress, horizon, wait float64) {
 	wait = math.Inf(1)
-	for _, a := range o.Queue[:min(len(o.Queue), horizonTasks+o.slots)] {
+	next := o.Queue[:min(len(o.Queue), sampledTasks+o.slots)]
+	for _, a := range next {
 		if a.Owner().Total == 1 {
 			continue // nothing is known of a lone task but its estimate
 		}
 		p, known := g.progress(o, a.Owner(), &a.Needs, a.Ran(g.Now))
-		horizon += p.Expected / float64(o.slots)
+		horizon += horizonTasks * p.Expected / float64(len(next))
 		if a.Started == 0 || a.Paused.Since != 0 {
 			continue
 		}

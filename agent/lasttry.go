@@ -11,7 +11,7 @@ const byRecord = "last try"
 
 // lastTries keeps tasks that have one try left from the nodes with a worse record
 // than others. A node that fails tasks is idle, and would otherwise get them.
-func lastTries(g *grid) (plan *ledger.Plan) {
+func lastTries(g *grid) *ledger.Plan {
 	if !slices.ContainsFunc(g.nodes, func(o *outlook) bool { return o.risk() > 1 }) {
 		return nil
 	}

@@ -63,6 +63,9 @@ func (s *Scheduler) rebalance(g *grid) (recalls []Recall) {
 		if len(s.moves) == 0 {
 			steady = min(steady, s.shift(g, g.dry(), g.lowest, 0))
 		}
+		if len(s.moves) == 0 {
+			s.forestall(g)
+		}
 		if len(s.moves) == 0 && !math.IsInf(steady, 1) {
 			// A task that overruns changes the picture without any event.
 			g.wakeAt(g.Now.Add(duration(max(recheck, steady))))

@@ -63,6 +63,8 @@ type Scheduler struct {
 	wanted job.Time
 	// deaf says until when each node that ignored a recall is left alone.
 	deaf map[string]job.Time
+	// foreseen is when forestall may look again.
+	foreseen job.Time
 	// turn is where round-robin goes on.
 	turn int
 	// grid is kept from one decision to the next, since little of it changes.

@@ -39,6 +39,8 @@ type Placement struct {
 	PlannedStart job.Time `msgpack:"start"`
 	// Expected is its run time on the node.
 	Expected job.Duration `msgpack:"expected,omitempty"`
+	// Front goes ahead of the job's other attempts, as copies and tasks that have failed always do.
+	Front bool `msgpack:"front,omitempty"`
 	// Copy races an attempt that runs already, and Probe tries a node that is benched.
 	Copy  bool `msgpack:"copy,omitempty"`
 	Probe bool `msgpack:"probe,omitempty"`
@@ -57,8 +59,6 @@ type Attempt struct {
 	// User is its job's, and Pressure follows from the job's policy.
 	User     string   `msgpack:"user,omitempty"`
 	Pressure Pressure `msgpack:"pressure,omitempty"`
-	// Front goes ahead of the job's other attempts, since a verdict or a straggler waits for it.
-	Front bool `msgpack:"front,omitempty"`
 	// Suspect has the start committed first, and Alone gives the attempt the whole node.
 	Suspect bool `msgpack:"suspect,omitempty"`
 	Alone   bool `msgpack:"alone,omitempty"`
@@ -194,10 +194,11 @@ func (l *Ledger) place(p Placement, round uint64) bool {
 	}
 	t := l.open(j, p.Task)
 	p.Node = n.ID // shares the string
+	p.Front = p.Front || p.Copy || len(t.FailedOn) > 0
 	l.LastAttempt++
 	a := &Attempt{
 		ID: l.LastAttempt, Placement: p, Number: t.Tries + 1, Round: round, Placed: l.now,
-		User: j.Spec.User, Pressure: j.pressure(p.Deadline), Front: p.Copy || len(t.FailedOn) > 0,
+		User: j.Spec.User, Pressure: j.pressure(p.Deadline),
 		Suspect: t.Suspect, Alone: t.Crashes >= aloneAfter,
 	}
 	if p.Copy {

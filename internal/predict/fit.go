@@ -12,6 +12,8 @@ import (
 const (
 	// ownRuns is how many runs of a job's own replace those of earlier jobs of its kind.
 	ownRuns = 5
+	// nodeRuns is how many runs a node needs before it is thought to differ.
+	nodeRuns = 4
 	// nodeSpread is by how much nodes are assumed to differ from their calibration, as a logarithm.
 	nodeSpread = 0.2
 	// leastSpread keeps a model from being surer than any machine is steady.
@@ -148,7 +150,7 @@ func residuals(samples []sample) (errors []nodeError) {
 	return errors
 }
 
-// affinities believes of each node's median error as much as its runs support.
+// affinities believes of each node the error that three quarters of its runs bear out.
 func affinities(errors []nodeError) map[string]float64 {
 	if len(errors) < ownRuns {
 		return nil
@@ -172,8 +174,11 @@ func affinities(errors []nodeError) map[string]float64 {
 	}
 	factors := make(map[string]float64, len(byNode))
 	for node, own := range byNode {
-		n := float64(len(own))
-		factors[node] = portable.Exp(-median(own) * n / (n + 1 + noise/(nodeSpread*nodeSpread)))
+		slices.Sort(own)
+		quarter, n := len(own)/4, float64(len(own))
+		if sure := max(own[quarter], 0) + min(own[len(own)-1-quarter], 0); len(own) >= nodeRuns && sure != 0 {
+			factors[node] = portable.Exp(-sure * n / (n + noise/(nodeSpread*nodeSpread)))
+		}
 	}
 	return factors
 }

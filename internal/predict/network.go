@@ -164,3 +164,9 @@ func (n *Network) outlook(seconds float64, values *odds) (mean odds) {
 	}
 	return mean
 }
+
+// Volatility returns by what part a task of so many seconds is expected to take
+// longer, on a node that is at full capacity when it starts.
+func (n *Network) Volatility(seconds float64) float64 {
+	return 1/n.outlook(seconds, &capacities)[0] - 1
+}
