@@ -177,5 +177,5 @@ func (j *Job) Retriable() bool {
 
 // Probes reports whether a task of j may be placed on n as a probe.
 func (j *Job) Probes(n *Node, task int, needs Needs) bool {
-	return n.Benched() && n.offered() && j.Suits(n, needs) && !slices.Contains(j.Avoids(task), n.ID)
+	return n.Benched() && n.offered() && j.Suits(n, needs) && !n.Condition.Bars(needs) && !slices.Contains(j.Avoids(task), n.ID)
 }

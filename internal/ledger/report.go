@@ -114,6 +114,16 @@ type Condition struct {
 	QueueWait job.Duration `msgpack:"queue_wait,omitempty"`
 	// Trouble holds the words with which a pool refuses jobs. It then takes no tasks.
 	Trouble string `msgpack:"trouble,omitempty"`
+	// MaxCPUs and MaxMem, unless zero, bound a pool's tasks while it refuses larger
+	// batch jobs with the words in TooLarge.
+	MaxCPUs  int      `msgpack:"max_cpus,omitempty"`
+	MaxMem   job.Size `msgpack:"max_mem,omitempty"`
+	TooLarge string   `msgpack:"too_large,omitempty"`
+}
+
+// Bars reports whether a task is larger than the node takes for now.
+func (c *Condition) Bars(needs Needs) bool {
+	return c.MaxCPUs > 0 && needs.CPUs > c.MaxCPUs || c.MaxMem > 0 && needs.Mem > c.MaxMem
 }
 
 // Merge adds a later report to r.

@@ -124,7 +124,7 @@ func (j *Job) Returned() []*Task {
 
 // Admits reports whether a task of j may be placed on n.
 func (j *Job) Admits(n *Node, task int, needs Needs) bool {
-	return n.Working() && j.Suits(n, needs) && !slices.Contains(j.Avoids(task), n.ID) &&
+	return n.Working() && j.Suits(n, needs) && !n.Condition.Bars(needs) && !slices.Contains(j.Avoids(task), n.ID) &&
 		(j.Spec.MinReliability == 0 || n.Conduct.SuccessRate() >= j.Spec.MinReliability)
 }
 
