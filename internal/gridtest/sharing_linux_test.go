@@ -84,6 +84,7 @@ func TestAnUrgentTaskPreempts(t *testing.T) {
 	for policy, urgent := range map[string][]string{
 		"edf": {"--deadline", "5m"},
 		"llf": {"--deadline", "5m", "--estimate", "1m"},
+		"ga":  {"--deadline", "5m", "--estimate", "1m"},
 	} {
 		t.Run(policy, func(t *testing.T) {
 			t.Parallel()

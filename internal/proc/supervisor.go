@@ -48,7 +48,7 @@ func (s *Supervisor) Run(ctx context.Context, c Command) Outcome {
 	detach := context.AfterFunc(ctx, l.hangUp)
 	outcome, err := l.receive(&c)
 	if err != nil {
-		s.log.Warn("lost the reaper, and with it a running task", "error", err)
+		s.log.Warn("lost the reaper, and with it a running task", "cause", err)
 		killMarked(l.mark)
 		outcome = Outcome{ExitCode: exitKilled, Reason: "killed, because the node's " + reaperName + " process died"}
 	}
