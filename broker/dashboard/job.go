@@ -57,7 +57,7 @@ func stalled(j client.Status) bool {
 	if j.State.Finished() || j.Tasks.Running > 0 {
 		return false
 	}
-	return j.Suspended || len(j.Warnings) > 0 || (j.Started == 0 || j.ETA == 0) && time.Since(j.Submitted.Std()) > 3*time.Second
+	return j.Suspended || j.Misfit != "" || (j.Started == 0 || j.ETA == 0) && time.Since(j.Submitted.Std()) > 3*time.Second
 }
 
 // paceOf goes on asking about what has finished, since it may be retried.
