@@ -149,7 +149,7 @@ func (h *Hub) overdue() (due []ledger.Profile, next time.Duration) {
 			if _, known := h.heard[n.ID]; !known {
 				h.heard[n.ID] = now
 			}
-			if left := h.Lease - now.Sub(h.heard[n.ID]); left > 0 {
+			if left := h.Lease + h.Port.Slack(n.ID) - now.Sub(h.heard[n.ID]); left > 0 {
 				next = min(next, left)
 			} else if n.Live() {
 				due = append(due, n.Profile)
