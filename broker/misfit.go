@@ -109,7 +109,7 @@ func absences(l *ledger.Ledger, j *ledger.Job, task int, needs ledger.Needs) (re
 	avoids := j.Avoids(task)
 	for _, n := range l.Nodes() {
 		if n.Roles.Executor && n.Service != ledger.Removed && !j.Admits(n, task, needs) && j.Suits(n, needs) && !slices.Contains(avoids, n.ID) {
-			if reasons = append(reasons, absence(j, n)); len(reasons) == 2*namesShown {
+			if reasons = append(reasons, absence(j, n, needs)); len(reasons) == 2*namesShown {
 				break
 			}
 		}
@@ -117,7 +117,7 @@ func absences(l *ledger.Ledger, j *ledger.Job, task int, needs ledger.Needs) (re
 	return reasons
 }
 
-func absence(j *ledger.Job, n *ledger.Node) client.Reason {
+func absence(j *ledger.Job, n *ledger.Node, needs ledger.Needs) client.Reason {
 	switch c := &n.Conduct; {
 	case !n.Live():
 		return reason("node_away", "%s would suit, but was lost at %v", n.Name, n.Lost)
@@ -125,6 +125,8 @@ func absence(j *ledger.Job, n *ledger.Node) client.Reason {
 		return reason("node_away", "%s would suit, but is draining", n.Name)
 	case n.Condition.Trouble != "":
 		return reason("pool_refusal", "the pool %s refuses batch jobs, and says: %s", n.Name, n.Condition.Trouble)
+	case n.Condition.Bars(needs):
+		return reason("pool_refusal", "the pool %s refuses batch jobs that are large enough, and says: %s", n.Name, n.Condition.TooLarge)
 	case n.Quarantined():
 		return reason("quarantine", "%s is quarantined: it failed %s that then succeeded elsewhere (last: %s), and gets only probes until one succeeds",
 			n.Name, counted(c.Blamed, "task"), c.Complaint)

@@ -193,6 +193,7 @@ func (e *Executor) Apply(u *link.Update) {
 			}
 		}
 	}
+	e.handBackBarred()
 	e.dispatch()
 }
 

@@ -64,9 +64,25 @@ func (e *Executor) takeOffer() (changed <-chan struct{}) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.queue.Resize(slots)
-	e.setCondition(ledger.Condition{Unstarted: e.cfg.CPUs - slots, QueueWait: job.Duration(offer.QueueWait), Trouble: clip(offer.Trouble)})
+	e.setCondition(ledger.Condition{
+		Unstarted: e.cfg.CPUs - slots, QueueWait: job.Duration(offer.QueueWait), Trouble: clip(offer.Trouble),
+		MaxCPUs: offer.Ceiling.Slots, MaxMem: offer.Ceiling.Mem, TooLarge: clip(offer.Ceiling.Why),
+	})
+	e.handBackBarred()
 	e.dispatch()
 	return changed
+}
+
+// handBackBarred returns the unstarted attempts that are larger than the pool takes for now.
+func (e *Executor) handBackBarred() {
+	if !e.linked || e.condition.TooLarge == "" {
+		return
+	}
+	for _, a := range e.attempts {
+		if a.phase == queued && !a.granted && e.condition.Bars(a.Needs) {
+			e.handBack(a)
+		}
+	}
 }
 
 // launch runs one of an attempt's commands, on this machine or in the pool.

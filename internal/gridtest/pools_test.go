@@ -39,14 +39,19 @@ func newCluster(t *testing.T, backend string, wrappers map[string]string, flags 
 	c.pool.env = []string{"PATH=" + c.ownBin + ":" + c.bin + ":" + os.Getenv("PATH"), "REAL=" + c.bin, "NOTES=" + c.home}
 	c.pool.start(c.via)
 	t.Cleanup(func() {
-		c.pool.signal(syscall.SIGTERM)
-		_ = c.pool.cmd.Wait()
+		c.pool.stopPool()
 		if left := c.batchJobs(); len(left) > 0 {
 			t.Errorf("the node has stopped, and left the batch jobs %v", left)
 		}
 	})
 	c.settle(2)
 	return c
+}
+
+// stopPool stops a node in good order, so that it cancels its batch jobs.
+func (n *node) stopPool() {
+	n.signal(syscall.SIGTERM)
+	_ = n.cmd.Wait()
 }
 
 func (c *cluster) system(command string, args ...string) string {
@@ -201,4 +206,31 @@ func TestTheTasksOfARefusingPoolGoElsewhere(t *testing.T) {
 	if log := g.nodes[0].log(); !strings.Contains(log, "this account has no hours left") {
 		t.Errorf("the node's log says:\n%s", log)
 	}
+}
+
+func TestATaskThatIsTooLargeForAPoolWaitsAlone(t *testing.T) {
+	t.Parallel()
+	queue := testenv.NewQueue(t)
+	queue.Set("widest", "2")
+	g := newGrid(t, 1, "--backend", queue.Backend, "--cpus", "4")
+	t.Cleanup(g.via.stopPool)
+	g.do("submit", "--task-cpus", "3", "--", "true")
+	testenv.Eventually(t, "why has the words", func() bool { return strings.Contains(g.do("why", "1", "--json"), "no machine has 3 cores") })
+	g.do("submit", "--wait", "--array", "1-20", "--", "true")
+	g.add("--cpus", "3")
+	g.do("wait", "1")
+}
+
+func TestTasksDoNotWaitInAPoolsQueueBesideAnIdleNode(t *testing.T) {
+	testenv.Slow(t)
+	t.Parallel()
+	queue := testenv.NewQueue(t)
+	queue.Set("hold", "waiting")
+	g := newGrid(t, 1, "--backend", queue.Backend, "--cpus", "8", "--pool-idle", "1s")
+	t.Cleanup(g.via.stopPool)
+	g.do("submit", "--array", "1-40", "--", "sleep", "0.05")
+	testenv.Eventually(t, "the queue wait shows", func() bool { return list[client.Node](g, "nodes")[0].QueueWait > 0 })
+	g.add()
+	g.do("wait", "1")
+	testenv.Eventually(t, "no batch job is left", func() bool { return queue.Held() == 0 })
 }
