@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/sinope-grid/sinope/broker/client"
 	"github.com/sinope-grid/sinope/broker/job"
@@ -11,6 +12,9 @@ import (
 	"github.com/sinope-grid/sinope/internal/ledger"
 	"github.com/sinope-grid/sinope/internal/predict/forecast"
 )
+
+// staleLoad is the age at which a node is asked for its load.
+const staleLoad = 5 * time.Second
 
 func (b *Broker) nodes(r *http.Request) (*reply, error) {
 	voters := b.Replica.Voters()
@@ -50,7 +54,14 @@ func (b *Broker) describeNode(l *ledger.Ledger, n *ledger.Node, voters []string,
 	up, down := n.Uptime(b.Clock.Now())
 	machine := forecast.Machine{Up: up.Std().Seconds(), Down: down.Std().Seconds(), Success: node.Reliability, Speed: node.LearnedSpeed}
 	node.FailureToRepair, node.Performability = machine.FailureToRepair(), machine.Performability()
-	if load, known := b.Gossip.Load(n.ID); known && n.Live() {
+	if n.OutboundOnly {
+		node.Addr = ""
+	}
+	load, known := b.Gossip.Load(n.ID)
+	if n.Live() && (!known || load.Age > staleLoad) {
+		b.Gossip.Ask(n.ID) // for the next look
+	}
+	if known && n.Live() {
 		node.Load, node.Share = load.CPU, load.Share
 		node.MemFree, node.SwapUsed, node.DiskFree = job.Size(load.MemFree), job.Size(load.SwapUsed), job.Size(load.DiskFree)
 	}

@@ -36,7 +36,7 @@ type Node struct {
 	Unstarted int          `json:"unstarted,omitempty"`
 	QueueWait job.Duration `json:"queue_wait_s,omitempty"`
 	Trouble   string       `json:"trouble,omitempty"`
-	// OutboundOnly says that the node dials out, and cannot be dialled.
+	// OutboundOnly says that the node dials out, and cannot be dialled. Its Addr is empty.
 	OutboundOnly bool `json:"outbound_only"`
 	// Yielding says that its tasks are suspended while the machine's owner keeps it busy.
 	Yielding bool `json:"yielding"`
@@ -93,7 +93,8 @@ type Round struct {
 	// Optimal says that an island proved that no schedule is better.
 	Optimal bool `json:"optimal"`
 	// Winner is the node whose island found the schedule. Without a search it
-	// is "seeds", "rebalance" or the name of the policy.
+	// is "seeds", the name of the policy, or what else placed the tasks:
+	// "rebalance", "chunks", "probe", "race", "stuck" or "last try".
 	Winner   string       `json:"winner"`
 	Fitness  float64      `json:"fitness"`
 	Makespan job.Duration `json:"makespan_s"`

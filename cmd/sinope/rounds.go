@@ -27,7 +27,8 @@ func newRoundsCommand() *cobra.Command {
 		Long: `List the recent rounds of scheduling, or those that placed a job's tasks.
 GENS is generations, over all islands, or "optimal" if the seeds already were.
 MAKESPAN is that of the schedule that won, and SEEDS what the heuristics gave
-before any search. A rebalance only moves queued tasks, and has neither.`,
+before any search. A round that plans no schedule, such as a rebalance or a
+probe, has neither.`,
 		Example: `  sinope rounds
   sinope rounds last --json`,
 		Args: argCount(0, 1),
@@ -50,7 +51,7 @@ func generationsText(r client.Round) string {
 }
 
 func makespanText(r client.Round, makespan job.Duration) string {
-	if r.Winner == "rebalance" {
+	if r.Makespan == 0 {
 		return "-"
 	}
 	return makespan.String()
