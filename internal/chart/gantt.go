@@ -69,16 +69,16 @@ func (g Gantt) HTML() template.HTML {
 	}
 	x := g.scale()
 	lanes, note := condense(g.Lanes, &x)
-	packed, rows, role := make([]packing, len(lanes)), 0, "img"
+	packed, rows, role := make([]packing, len(lanes)), 0.0, "img"
 	for i, lane := range lanes {
 		packed[i] = pack(lane)
-		rows += packed[i].rows
+		rows += packed[i].rows()
 		if slices.ContainsFunc(lane.Bars, func(b Bar) bool { return isLocal(b.Link) }) {
 			role = "group"
 		}
 	}
-	rowHeight := min(max(ganttHeight/float64(rows), 1), 20)
-	height := func(i int) float64 { return max(laneLeast, rowHeight*float64(packed[i].rows)) + laneGap }
+	rowHeight := min(max(ganttHeight/rows, 1), 20)
+	height := func(i int) float64 { return max(laneLeast, rowHeight*packed[i].rows()) + laneGap }
 	top := headroom(g.Marks)
 	bottom := top
 	for i := range lanes {
@@ -142,18 +142,28 @@ func (g Gantt) scale() scale {
 
 // packing gives each bar of a lane a row.
 type packing struct {
-	bars    []Bar
-	row     []int
-	rows    int
-	planned bool
+	bars []Bar
+	row  []int
+	// ran and planned count the rows of each sort.
+	ran, planned int
 }
+
+// stripPart is the part of a row that its plan takes.
+const stripPart = 0.3
+
+// top returns how far down a row begins, in rows. Those that hold only a plan are thin.
+func (p packing) top(row int) float64 {
+	return float64(min(row, p.ran)) + stripPart*float64(max(row-p.ran, 0))
+}
+
+func (p packing) rows() float64 { return p.top(max(p.ran, p.planned)) }
 
 // pack puts each bar in the first row that is free. The plan and what ran are
 // packed apart, so that where they agree a task lies right under its plan.
 func pack(lane Lane) packing {
-	p := packing{bars: slices.Clone(lane.Bars), rows: 1}
+	p := packing{bars: slices.Clone(lane.Bars), ran: 1}
 	if len(lane.Bands) > 0 {
-		p.rows = 2
+		p.ran = 2
 	}
 	slices.SortStableFunc(p.bars, func(a, b Bar) int { return cmp.Compare(a.From, b.From) })
 	ends := map[bool][]float64{}
@@ -170,23 +180,24 @@ func pack(lane Lane) packing {
 			row = max(slices.Index(ends[planned], slices.Min(ends[planned])), 0)
 		}
 		ends[planned][row] = b.To
-		p.row, p.rows, p.planned = append(p.row, row), max(p.rows, row+1), p.planned || planned
+		p.row = append(p.row, row)
 	}
+	p.ran, p.planned = max(p.ran, len(ends[false])), len(ends[true])
 	return p
 }
 
 func (c *canvas) bars(p packing, x *scale, top, height float64) {
 	const thinnest = 0.15 // percent
-	pitch := height / float64(p.rows)
+	pitch := height / p.rows()
 	strip, gap := 0.0, min(pitch/10, 1.5)
-	if p.planned {
-		strip = pitch * 0.3
+	if p.planned > 0 {
+		strip = pitch * stripPart
 	}
 	for i, b := range p.bars {
 		if b.From > x.high || b.To < x.low {
 			continue
 		}
-		y, h := top+pitch*float64(p.row[i])+strip, pitch-strip-gap
+		y, h := top+pitch*p.top(p.row[i])+strip, pitch-strip-gap
 		if b.Tone == Planned {
 			y, h = y-strip, strip-gap
 		}

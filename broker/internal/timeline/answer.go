@@ -70,20 +70,25 @@ func Look(l *ledger.Ledger, j *ledger.Job, now job.Time) *Present {
 
 // Timeline joins the digest and the present. It leaves Status to the caller.
 func (d *Digest) Timeline(p *Present) client.Timeline {
-	all, end := d.tally.clone(), cmp.Or(p.finished, p.now)
+	all, end := tallies{d.tallies.ran.clone(), d.tallies.planned.clone()}, cmp.Or(p.finished, p.now)
 	for _, s := range p.spans {
 		all.add(s)
 		end = max(end, s.to)
 	}
-	length := all.reach(end)
-	used := int(length/all.step) + 1
+	length := all.ran.reach(end)
+	origin, step := all.ran.origin, all.ran.step
+	used := int(length/step) + 1
+	all.planned.reach(origin + job.Time(step*steps-1)) // so that its steps are no finer
+	for id := range all.planned.series {
+		all.ran.of(id)
+	}
 	t := client.Timeline{
-		Now: p.now, More: d.more, From: all.origin, To: all.origin + job.Time(length), Step: job.Duration(all.step) * job.Duration(time.Microsecond),
+		Now: p.now, More: d.more, From: origin, To: origin + job.Time(length), Step: job.Duration(step) * job.Duration(time.Microsecond),
 		Lanes: []client.Lane{}, Spans: []client.Span{}, Dense: len(d.spans)+len(p.spans) > maxSpans,
 		Spent: d.spent.means(), Estimates: append([]client.EstimatedRun{}, d.estimates...),
 	}
 	var nodes []node
-	for id := range all.series {
+	for id := range all.ran.series {
 		nodes = append(nodes, cmp.Or(p.nodes[id], node{id: id, name: id, slots: 1}))
 	}
 	slices.SortFunc(nodes, bySiteAndName)
@@ -99,7 +104,7 @@ func (d *Digest) Timeline(p *Present) client.Timeline {
 			t.Spans = append(t.Spans, client.Span{Task: s.task, Lane: laneOf[s.node], Kind: s.kind, From: s.from, To: s.to})
 		}
 	}
-	t.Sites = sites(nodes, &all, used)
+	t.Sites = sites(nodes, &all.ran, used)
 	return t
 }
 
@@ -132,7 +137,7 @@ func groups(nodes []node) [][]node {
 	}
 }
 
-func lane(group []node, all *tally, used int) client.Lane {
+func lane(group []node, all *tallies, used int) client.Lane {
 	l := client.Lane{Name: group[0].name, Nodes: len(group)}
 	if len(group) > 1 {
 		l.Name += fmt.Sprintf(" +%d", len(group)-1)
@@ -140,14 +145,16 @@ func lane(group []node, all *tally, used int) client.Lane {
 	if group[0].site == group[len(group)-1].site {
 		l.Site = group[0].site
 	}
-	var sum series
+	var ran, planned series
 	for _, n := range group {
 		l.Slots += n.slots
-		sum.merge(all.series[n.id], 1)
+		ran.merge(all.ran.of(n.id), 1)
+		planned.merge(all.planned.of(n.id), 1)
 	}
-	mean := func(micros float64) float64 { return math.Round(1000*micros/float64(all.step)) / 1000 }
-	for _, c := range sum[:used] {
-		l.Running, l.Planned, l.Failed = append(l.Running, mean(c.running)), append(l.Planned, mean(c.planned)), append(l.Failed, int(c.failed))
+	mean := func(c cell, step int64) float64 { return math.Round(1000*c.busy/float64(step)) / 1000 }
+	for i, c := range ran[:used] {
+		l.Running, l.Failed = append(l.Running, mean(c, all.ran.step)), append(l.Failed, int(c.failed))
+		l.Planned = append(l.Planned, mean(planned[int64(i)*all.ran.step/all.planned.step], all.planned.step))
 	}
 	return l
 }

@@ -71,7 +71,7 @@ type Digest struct {
 	read  int // records
 	more  bool
 
-	tally tally
+	tallies tallies
 	// spans stops growing once it holds more than maxSpans.
 	spans []span
 	spent spent
@@ -85,7 +85,7 @@ func (d *Digest) Read(j *ledger.Job) (more bool) {
 	// A retry carries a task's attempts over to its next record, so it means starting afresh.
 	now := basis{j.Key, j.Epoch, max(j.Submitted, j.Started.Add(-lead))}
 	if d.basis != now || d.read > j.Records() {
-		*d = Digest{basis: now, tally: newTally(now.origin, finestStep)}
+		*d = Digest{basis: now, tallies: tallies{newTally(now.origin, finestStep), newTally(now.origin, finestStep)}}
 	}
 	var reader ledger.Reader
 	for end := min(j.Records(), (d.read/stride+1)*stride); d.read < end; d.read++ {
@@ -110,14 +110,12 @@ func (d *Digest) addRecord(j *ledger.Job, r *ledger.Record) {
 		d.add(s)
 	}
 	if r.PlannedStart != 0 {
-		// A wild estimate must not coarsen the steps.
-		reach := last.Finished + max(last.Finished-d.basis.origin, 0)/2
-		d.add(span{r.Task, r.PlannedNode, client.SpanPlanned, min(r.PlannedStart, reach), min(r.PlannedStart.Add(r.Expected), reach)})
+		d.add(span{r.Task, r.PlannedNode, client.SpanPlanned, r.PlannedStart, r.PlannedStart.Add(r.Expected)})
 	}
 	if r.State != ledger.Done {
 		return
 	}
-	d.tally.complete(last.Node, last.Finished)
+	d.tallies.ran.complete(last.Node, last.Finished)
 	d.spent.add(j.Submitted, r.Past)
 	if r.Expected > 0 {
 		d.sample(client.EstimatedRun{Task: r.Task, Expected: r.Expected, Ran: runTime(&last)})
@@ -128,7 +126,7 @@ func (d *Digest) add(s span) {
 	if s.node == "" { // a failed parent ended the task, and nothing ran
 		return
 	}
-	d.tally.add(s)
+	d.tallies.add(s)
 	if len(d.spans) <= maxSpans {
 		d.spans = append(d.spans, s)
 	}

@@ -14,14 +14,14 @@ const (
 	longest    = 1 << 50
 )
 
-// cell is what one node did in one step. Times are microseconds.
+// cell is what one node did in one step.
 type cell struct {
-	running, planned float64
-	done, failed     int32
+	busy         float64 // microseconds
+	done, failed int32
 }
 
 func (c *cell) add(more cell) {
-	c.running, c.planned = c.running+more.running, c.planned+more.planned
+	c.busy += more.busy
 	c.done, c.failed = c.done+more.done, c.failed+more.failed
 }
 
@@ -36,6 +36,18 @@ type tally struct {
 
 func newTally(origin job.Time, step int64) tally {
 	return tally{origin, step, map[string]*series{}}
+}
+
+// tallies keeps the plan in steps of its own, so that a wild estimate cannot
+// coarsen those of what ran.
+type tallies struct{ ran, planned tally }
+
+func (t *tallies) add(s span) {
+	if s.kind == client.SpanPlanned {
+		t.planned.add(s)
+	} else {
+		t.ran.add(s)
+	}
 }
 
 func (t *tally) of(name string) *series {
@@ -72,12 +84,7 @@ func (t *tally) add(s span) {
 	to, from := t.reach(s.to), t.reach(s.from)
 	cells := t.of(s.node)
 	for i := from / t.step; i*t.step < to; i++ {
-		part := float64(min(to, (i+1)*t.step) - max(from, i*t.step))
-		if s.kind == client.SpanPlanned {
-			cells[i].planned += part
-		} else {
-			cells[i].running += part
-		}
+		cells[i].busy += float64(min(to, (i+1)*t.step) - max(from, i*t.step))
 	}
 	if s.kind == client.SpanFailed || s.kind == client.SpanLost {
 		cells[to/t.step].failed++

@@ -148,6 +148,15 @@ func TestPollingGivesWhatOneReadingDoes(t *testing.T) {
 	}
 }
 
+func TestAWildEstimateCostsWhatRanNoDetail(t *testing.T) {
+	g := newGrid(t, 1, 1, 1)
+	g.run(1, 0, second/100, "")
+	got := g.timeline(new(Digest))
+	if lane := got.Lanes[0]; got.Step != second/1000 || lane.Running[5] != 1 || lane.Planned[5] != 1 || got.Spans[1].To != submitted.Add(2*second) {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestClocksThatAreFarOffBreakNothing(t *testing.T) {
 	g := newGrid(t, 1, 1, 3)
 	for i, times := range [][2]job.Time{{1, 2}, {submitted + 5, submitted - 5}, {submitted, 4 * submitted}} {
