@@ -45,7 +45,7 @@ func awaitNode(cmd *cobra.Command, c *client.Client, node client.Node, done func
 		switch {
 		case err != nil || done(n):
 			return err
-		case n.State == client.NodeReady:
+		case n.State == client.NodeReady || n.State == client.NodeQuarantined:
 			return fmt.Errorf("node %s was undrained meanwhile", printable(n.Name))
 		case !told && time.Since(began) > time.Second:
 			told = true
