@@ -128,8 +128,8 @@ func absence(j *ledger.Job, n *ledger.Node, needs ledger.Needs) client.Reason {
 	case n.Condition.Bars(needs):
 		return reason("pool_refusal", "the pool %s refuses batch jobs that are large enough, and says: %s", n.Name, n.Condition.TooLarge)
 	case n.Quarantined():
-		return reason("quarantine", "%s is quarantined: it failed %s that then succeeded elsewhere (last: %s), and gets only probes until one succeeds",
-			n.Name, counted(c.Blamed, "task"), c.Complaint)
+		return reason("quarantine", "%s is quarantined for tasks that failed or stuck there (last: %s); its success rate is %d%%, and it gets only probes",
+			n.Name, c.Complaint, int(c.SuccessRate()))
 	case n.Benched():
 		return reason("trial", "%s failed %s in a row, and gets only probes until those have run elsewhere", n.Name, counted(c.Strikes, "task"))
 	case n.Condition.Yielding:

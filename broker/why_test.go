@@ -36,7 +36,7 @@ var waits = []struct {
 		s.blameAlpha(1)
 		s.submit(1, job.Spec{MinReliability: 90, Require: []string{"node=alpha"}})
 	}},
-	{"quarantine", "alpha is quarantined: it failed 3 tasks that then succeeded elsewhere (last: no disk)", func(s *scene) {
+	{"quarantine", "alpha is quarantined for tasks that failed or stuck there (last: no disk); its success rate is 0%", func(s *scene) {
 		s.blameAlpha(3)
 		s.submit(1, job.Spec{Require: []string{"node=alpha"}})
 	}},
