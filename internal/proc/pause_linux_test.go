@@ -15,8 +15,12 @@ import (
 	"github.com/sinope-grid/sinope/internal/testenv"
 )
 
+// stopped also counts a shell that is held in vfork, because its child was stopped before it could exec.
 func stopped(pid int) bool {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if bytes.Contains(status, []byte("(disk sleep)")) {
+		return slices.ContainsFunc(childrenOf(pid), stopped)
+	}
 	return bytes.Contains(status, []byte("(stopped)"))
 }
 
