@@ -88,14 +88,28 @@ func preview(prepared *client.Prepared) (outcome, error) {
 		if err != nil {
 			return outcome{}, badInput{err}
 		}
-		args := task.Args
-		if len(args) > 0 && (spec.Shell || spec.Commands != "") {
-			args = args[len(args)-1:]
-		}
-		if commands = append(commands, shortened(words(args), 2000)); len(commands) == previewTasks {
+		if commands = append(commands, shortened(commandOf(task, &spec), 2000)); len(commands) == previewTasks {
 			break
 		}
 	}
 	result.Detail = strings.TrimSpace(strings.Join(commands, "\n"))
 	return result, nil
+}
+
+// commandOf writes what a task runs, without the shell that runs it.
+func commandOf(task job.Task, spec *job.Spec) string {
+	line := func(args []string, shell bool) string {
+		if shell {
+			args = args[len(args)-1:]
+		}
+		return words(args)
+	}
+	if len(task.Steps) == 0 {
+		return line(task.Args, spec.Shell || spec.Commands != "")
+	}
+	var steps []string
+	for i, step := range task.Steps {
+		steps = append(steps, line(step.Args, spec.Steps[i].Shell))
+	}
+	return strings.Join(steps, " && ")
 }

@@ -22,6 +22,7 @@ func TestTheFormChecksAJobAndLeavesNoFiles(t *testing.T) {
 		"has 2 tasks":                       {"command", "cat {}", "source", "each", "from", "in/*", "file:in%2Fa%20b", "1", "file:in%2F%C3%A9", "2"},
 		"echo 1\necho 2\necho 3":            {"command", "echo {}", "source", "array", "from", "1-1000000"},
 		"has 4 tasks":                       {"job-file", "d/j.yaml", "source", "array", "from", "1-4", "file:d%2Fj.yaml", "command: echo {}\narray: 1-9"},
+		"a 1 && b 1":                        {"job-file", "j.yaml", "file:j.yaml", "array: 1-2\nsteps:\n- command: a {}\n- command: [b, '{}']"},
 		"has passed already":                {"command", "true", "deadline", "2001-01-01T00:00:00Z"},
 		"There is no command":               {"name", "x"},
 		`Estimate: "5" has no unit`:         {"command", "true", "estimate", "5"},
