@@ -45,7 +45,7 @@ func openAddressBook(dir string, log *slog.Logger) (*addressBook, error) {
 	case err == nil:
 		book.seen = stored.Peers
 	case errors.Is(err, disk.ErrDamaged):
-		log.Warn("forgot the other nodes' addresses; give --join if they do not find this node", "err", err)
+		log.Warn("forgot the other nodes' addresses; give --join if they do not find this node", "cause", err)
 	case !errors.Is(err, fs.ErrNotExist):
 		return nil, err
 	}
@@ -96,7 +96,7 @@ func (g *Gossip) keepAddresses() {
 			<-g.book.dirty
 		}
 		if err := g.book.save(); err != nil {
-			g.config.Log.Warn("cannot remember the other nodes' addresses", "err", err)
+			g.config.Log.Warn("cannot remember the other nodes' addresses", "cause", err)
 		}
 		g.pause(savePause)
 	}

@@ -30,7 +30,7 @@ func (g *Gossip) tell(nodes []incarnation, m message) {
 	packet := g.encode(m)
 	for _, in := range nodes {
 		if err := g.list.SendToAddress(memberlist.Address{Addr: in.Member.Addr, Name: in.name()}, packet); err != nil {
-			g.config.Log.Debug("cannot send a packet", "to", in.Member.Addr, "err", err)
+			g.config.Log.Debug("cannot send a packet", "to", in.Member.Addr, "cause", err)
 		}
 	}
 }
@@ -38,7 +38,7 @@ func (g *Gossip) tell(nodes []incarnation, m message) {
 func (g *Gossip) encode(m message) []byte {
 	data, err := codec.Marshal(m)
 	if err != nil {
-		g.config.Log.Error("cannot encode gossip", "err", err)
+		g.config.Log.Error("cannot encode gossip", "cause", err)
 	}
 	return data
 }
@@ -46,7 +46,7 @@ func (g *Gossip) encode(m message) []byte {
 func (g *Gossip) receive(data []byte) {
 	var m message
 	if err := codec.Unmarshal(data, &m); err != nil {
-		g.config.Log.Debug("ignored gossip", "err", err)
+		g.config.Log.Debug("ignored gossip", "cause", err)
 		return
 	}
 	for _, r := range m.Reports {
@@ -121,7 +121,7 @@ func (d *delegate) NotifyLeave(node *memberlist.Node) {
 // other reads what a node says of itself, unless it is a run of this node.
 func (d *delegate) other(node *memberlist.Node) (in incarnation, ok bool) {
 	if err := codec.Unmarshal(node.Meta, &in); err != nil {
-		d.g.config.Log.Warn("ignored a node", "addr", node.Address(), "err", err)
+		d.g.config.Log.Warn("ignored a node", "addr", node.Address(), "cause", err)
 		return in, false
 	}
 	return in, in.Member.ID != d.g.self.Member.ID

@@ -76,7 +76,7 @@ func (g *Gossip) readMigrant(conn net.Conn) {
 	_ = conn.SetDeadline(time.Now().Add(streamTimeout)) // if it is closed, the read fails too
 	var m migrant
 	if err := codec.ReadFrame(conn, migrantBytes+envelopeBytes, &m); err != nil {
-		g.config.Log.Debug("lost a migrant", "err", err)
+		g.config.Log.Debug("lost a migrant", "cause", err)
 		return
 	}
 	g.queueMigrant(m)

@@ -71,7 +71,7 @@ func (g *Gossip) resolveHints() (addrs []string) {
 		ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
 		cancel()
 		if err != nil {
-			g.config.Log.Debug("cannot resolve --join", "addr", hint, "err", err)
+			g.config.Log.Debug("cannot resolve --join", "addr", hint, "cause", err)
 		}
 		for _, ip := range ips {
 			addrs = append(addrs, net.JoinHostPort(ip.Unmap().String(), port))

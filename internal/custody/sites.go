@@ -3,6 +3,7 @@ package custody
 import (
 	"context"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -67,6 +68,8 @@ func (k *Keeper) direct(l *ledger.Ledger, q inquiry, at *location) {
 	if asker == nil || len(at.Holders) == 0 {
 		return
 	}
+	// At random among equals, so that those who have fetched a blob share the serving of it.
+	rand.Shuffle(len(at.Holders), func(i, j int) { at.Holders[i], at.Holders[j] = at.Holders[j], at.Holders[i] })
 	at.Holders = nearFirst(l, asker.Site, at.Holders)
 	near := func(p wire.Peer) bool { return p.ID != asker.ID && l.Node(p.ID).Site == asker.Site }
 	if !q.Keep || slices.ContainsFunc(at.Holders, near) {

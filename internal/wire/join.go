@@ -94,7 +94,7 @@ func (p *Port) admit(ctx context.Context, conn *tls.Conn) error {
 	}
 	grant, err := p.identity.Admit(application)
 	if err != nil {
-		p.log.Warn("refused a node", "from", conn.RemoteAddr().String(), "err", err)
+		p.log.Warn("refused a node", "from", conn.RemoteAddr().String(), "cause", err)
 		return codec.WriteFrame(conn, joinReply{Error: err.Error(), Refused: errors.Is(err, trust.ErrRefused)})
 	}
 	p.log.Info("admitted a node", "from", conn.RemoteAddr().String())

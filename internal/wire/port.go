@@ -143,7 +143,7 @@ func (p *Port) accept() {
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
-		p.log.Warn("cannot accept a connection", "err", err)
+		p.log.Warn("cannot accept a connection", "cause", err)
 		select {
 		case <-time.After(acceptPause):
 		case <-p.ctx.Done():
@@ -177,7 +177,7 @@ func (p *Port) receive(raw net.Conn) {
 		}
 	}
 	if err != nil {
-		p.log.Debug("dropped a connection", "from", conn.RemoteAddr().String(), "err", err)
+		p.log.Debug("dropped a connection", "from", conn.RemoteAddr().String(), "cause", err)
 		_ = conn.NetConn().Close()
 	}
 }
