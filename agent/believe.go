@@ -61,7 +61,7 @@ func (o *outlook) hidden() bool { return o.capacity < 0.7*o.load.Share }
 func (g *grid) progress(o *outlook, j *ledger.Job, needs *ledger.Needs, ran job.Duration) (predict.Progress, bool) {
 	m := g.model(j)
 	p := predict.Progress{Ran: seconds(ran), Expected: m.Work(needs) / o.ownSpeed / o.affinity(m), Spread: m.Spread(needs)}
-	return p, m.Runs >= trusted && p.Spread < vague
+	return p, m.Runs >= trusted && p.Spread < vague && !m.Erratic
 }
 
 func (g *grid) see(o *outlook, run ledger.Run) {
@@ -69,9 +69,31 @@ func (g *grid) see(o *outlook, run ledger.Run) {
 	if j == nil || j.Finished != 0 || seconds(run.Took) < telling && o.belief.Calm() {
 		return
 	}
-	if p, known := g.progress(o, j, &ledger.Needs{Size: run.Size, Estimate: run.Estimate}, max(run.Took, 1)); known {
+	p, known := g.progress(o, j, &ledger.Needs{Size: run.Size, Estimate: run.Estimate}, max(run.Took, 1))
+	began := g.Now.Add(-run.Took)
+	if p.Ran < late(p) {
+		o.healthy = g.Now
+	} else if o.outran(began, p) {
+		return
+	}
+	if known {
 		o.belief.See(g.Now, p)
 	}
+}
+
+// giveUp takes the last evidence from an attempt that is unlikely to report its end.
+func (g *grid) giveUp(o *outlook, a *ledger.Attempt) {
+	if p, known := g.progress(o, a.Owner(), &a.Needs, a.Ran(g.Now)); known && o.belief != nil && p.Ran >= late(p) && !o.outran(a.Started, p) {
+		o.belief.See(g.Now, p)
+	}
+}
+
+// late returns the run time from which an attempt is overdue.
+func late(p predict.Progress) float64 { return mul(1.5, p.Expected) + 2*telling }
+
+// outran reports whether another task ended on time beside a long one, which is then just long.
+func (o *outlook) outran(began job.Time, p predict.Progress) bool {
+	return o.healthy > began.Add(duration(p.Expected/2))
 }
 
 // overdue returns the node's attempts that have run longer than expected, the
@@ -89,10 +111,10 @@ func (g *grid) overdue(o *outlook) (overdue []predict.Progress, horizon, wait fl
 			continue
 		}
 		p.Ran -= mul(2, g.transfer(o, a.Owner(), a.Task, a.Size))
-		switch late := mul(1.5, p.Expected) + 2*telling; {
-		case p.Ran < late:
-			wait = min(wait, late-p.Ran)
-		case known:
+		switch {
+		case p.Ran < late(p):
+			wait = min(wait, late(p)-p.Ran)
+		case known && !o.outran(a.Started, p):
 			overdue = append(overdue, p)
 			fallthrough
 		default:

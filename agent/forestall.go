@@ -41,7 +41,7 @@ func (s *Scheduler) forestall(g *grid) {
 		a := o.Queue[i]
 		j, start := a.Owner(), g.running(o)[o.occupies(a)-1]
 		spread := g.model(j).Spread(&a.Needs)
-		if a.Front || a.Offered || j.Policy() != job.PolicyGA || start > end*soon && spread < vague {
+		if a.Front || a.Offered || j.Policy() != job.PolicyGA || start > end*soon && spread < vague && !o.hidden() {
 			continue
 		}
 		length := mul(g.length(o, j, &a.Needs), o.risk())

@@ -26,6 +26,8 @@ type grid struct {
 	// benched lists those that could take a probe, and watched all that can be reached and have attempts.
 	benched, watched []*outlook
 	slots, queued    int
+	// blemished says that some node has failed a task of late.
+	blemished bool
 	// These are the lowest and the highest priority of any queued attempt.
 	lowest, highest int
 
@@ -78,6 +80,8 @@ type reputation struct {
 	capacity float64
 	// done counts the successes that belief has seen.
 	done int
+	// healthy is when a task last ended there on time.
+	healthy job.Time
 	// asked is when it was last asked for its load.
 	asked job.Time
 	// stalled is since when it has had a queue and run nothing, or 0. stirred is the ledger's as of then.
@@ -99,7 +103,7 @@ func (g *grid) backlog() []*ledger.Job {
 func (g *grid) survey(w World) {
 	nodes := w.Ledger.Nodes()
 	g.all = append(g.all, make([]outlook, max(len(nodes)-len(g.all), 0))...)
-	g.World, g.slots, g.queued, g.lowest, g.highest, g.wake = w, 0, 0, 0, 0, 0
+	g.World, g.slots, g.queued, g.lowest, g.highest, g.wake, g.blemished = w, 0, 0, 0, 0, 0, false
 	g.nodes, g.hungry, g.idle, g.times = g.nodes[:0], g.hungry[:0], g.idle[:0], g.times[:0]
 	g.cramped, g.benched, g.watched = g.cramped[:0], g.benched[:0], g.watched[:0]
 	for i, n := range nodes {
@@ -115,6 +119,7 @@ func (g *grid) survey(w World) {
 			continue
 		}
 		g.believe(o)
+		g.blemished = g.blemished || n.Conduct.Strikes > 0 || n.Conduct.Recent != 0
 		if speed := mul(o.capacity, o.ownSpeed); speed != o.speed {
 			o.speed, o.busyUntil, o.fullUntil = speed, 0, 0
 		}

@@ -88,7 +88,7 @@ func (s *Scheduler) Decide(w World) Decision {
 	if s.open != nil {
 		return s.oversee(g)
 	}
-	for _, step := range [...]func(*grid) *ledger.Plan{choose, s.probe, s.unstick, lastTries, s.carve} {
+	for _, step := range [...]func(*grid) *ledger.Plan{choose, s.probe, s.unstick, retry, s.carve} {
 		if plan := step(g); plan != nil {
 			return Decision{Plan: plan}
 		}

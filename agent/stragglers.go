@@ -102,7 +102,7 @@ func (s *Scheduler) limit(g *grid, o *outlook, a *ledger.Attempt) float64 {
 	case len(t.Attempts) > 1:
 	case j.Raceable() && (m.Runs >= trusted || a.Estimate > 0):
 		return max(long, s.cfg.StuckAfter.Seconds())
-	case !t.Stuck && m.Runs >= 2*trusted && m.Spread(&a.Needs) < vague && (a.Estimate > 0 || j.Spec.Commands == ""):
+	case !t.Stuck && m.Runs >= 2*trusted && !m.Erratic && m.Spread(&a.Needs) < vague && (a.Estimate > 0 || j.Spec.Commands == ""):
 		return max(2*long, stuckWaits*s.cfg.StuckAfter.Seconds())
 	}
 	return math.Inf(1)
@@ -114,6 +114,7 @@ func (g *grid) replace(from *outlook, a *ledger.Attempt) *ledger.Plan {
 	if to == nil {
 		return nil
 	}
+	g.giveUp(from, a)
 	j := a.Owner()
 	plan := lone(j, byStuck, g.placement(to, j, a.Task, a.Needs, start))
 	if plan.Placements[0].Copy = j.Raceable(); !j.Raceable() {
@@ -152,7 +153,7 @@ func (s *Scheduler) race(g *grid) (plan *ledger.Plan) {
 	if len(g.idle) == 0 || s.cfg.Rebalancer == RebalanceOff {
 		return nil
 	}
-	longest := 0.0
+	longest, overtaken := 0.0, func() {}
 	for _, o := range g.watched {
 		for i := 0; o.raceable && o.speed > 0 && i < len(o.Queue); i++ {
 			a := o.Queue[i]
@@ -166,10 +167,11 @@ func (s *Scheduler) race(g *grid) (plan *ledger.Plan) {
 			}
 			if to, start, end := g.soonest(g.idle, j, a.Task, a.Needs); to != nil && start == 0 && to.spare.holds(a.Needs) && mul(1.25, end)+leastLead < left {
 				longest, plan = left, lone(j, byRace, g.placement(to, j, a.Task, a.Needs, 0))
-				plan.Placements[0].Copy = true
+				plan.Placements[0].Copy, overtaken = true, func() { g.giveUp(o, a) }
 			}
 		}
 	}
+	overtaken()
 	return plan
 }
 

@@ -39,7 +39,7 @@ func (s *script) next() Command {
 	s.now += job.Time(s.n(0, 1000))
 	c := Command{Time: s.now}
 	id := s.node()
-	switch kind := s.n(0, 29); {
+	switch kind := s.n(0, 32); {
 	case kind < 4:
 		c.Join = s.join(id)
 	case kind < 6:
@@ -62,6 +62,10 @@ func (s *script) next() Command {
 		c.Drain = &Drain{Node: id, Service: Service(s.n(0, 4))}
 	case kind == 27:
 		c.Stop = &Stop{Node: id, Boot: s.boot(id)}
+	case kind == 28:
+		c.Suspend = &Suspend{Job: s.job(), Task: s.n(-1, 3), Resume: s.n(0, 2) > 0}
+	case kind < 31:
+		c.Append = &Append{Job: s.job(), Key: fmt.Sprint(s.n(0, 5)), Total: s.n(0, 3), Links: s.links(), Relative: s.flip(), Close: s.n(0, 3) == 0}
 	case s.flip():
 		c.Collect = &Collect{Remove: []JobID{s.job(), s.job()}, Summarise: []JobID{s.job()}}
 	case s.flip():
@@ -83,6 +87,13 @@ func (s *script) join(id string) *Join {
 	return c
 }
 
+func (s *script) links() (links []Link) {
+	for range max(s.n(-2, 2), 0) {
+		links = append(links, Link{s.n(2, 3), []int{s.n(1, 2)}})
+	}
+	return links
+}
+
 func (s *script) submit() *Submit {
 	c := &Submit{Key: fmt.Sprint("key", s.n(0, 9)), Total: rapid.SampledFrom([]int{0, 1, 3, 5, 600}).Draw(s.t, "total")}
 	switch s.n(0, 5) {
@@ -95,13 +106,28 @@ func (s *script) submit() *Submit {
 	case 3:
 		c.Spec.Verify = 2
 	}
+	switch s.n(0, 6) {
+	case 0:
+		c.Spec.Open = true
+	case 1:
+		c.Total, c.Units = 0, 10
+	case 2, 3:
+		c.Spec.After = []int{int(s.job())}
+	case 4:
+		c.Spec.Out, c.Links = []string{"out"}, s.links()
+	case 5:
+		c.Spec.MaxRunning = 2
+	}
 	c.Spec.Priority = s.n(0, 1)
 	return c
 }
 
 func (s *script) plan() *Plan {
 	c, id, offered := &Plan{}, s.job(), s.n(0, 4) == 0
-	p := Placement{Job: id, Node: s.node(), Offered: offered, Needs: Needs{CPUs: s.n(0, 2), Deadline: job.Time(s.n(0, 1)) * s.now}}
+	p := Placement{Job: id, Node: s.node(), Offered: offered, Copy: s.n(0, 5) == 0, Probe: s.flip(), Needs: Needs{Size: 4, CPUs: s.n(0, 2), Deadline: job.Time(s.n(0, 1)) * s.now}}
+	if s.n(0, 5) == 0 {
+		c.Revocations = []Revocation{{Attempt: s.l.LastAttempt, Started: s.flip(), Reason: "stuck"}}
+	}
 	for p.Task = range rapid.SampledFrom([]int{2, 7, 300}).Draw(s.t, "tasks") {
 		c.Placements = append(c.Placements, p)
 	}
@@ -117,7 +143,9 @@ func (s *script) report(id string) *Report {
 		case 0:
 			c.Starts = append(c.Starts, Start{a.ID, s.now})
 		case 1:
-			c.Returned = append(c.Returned, a.ID)
+			if c.Returned = append(c.Returned, a.ID); a.ID%3 == 0 {
+				c.Evicted = append(c.Evicted, Eviction{a.ID, "evicted"})
+			}
 		case 2:
 			o.Reason = "exit status 1"
 			c.Outcomes = append(c.Outcomes, o)
@@ -218,6 +246,15 @@ func checkCounts(t rapid.TB, l *Ledger) {
 		states, placed := map[State]int{}, 0
 		for i := range j.marks {
 			states[j.State(i+1)]++
+			waits := 0
+			for _, parent := range j.Parents(i + 1) {
+				if j.State(parent) != Done {
+					waits++
+				}
+			}
+			if waits != j.waits[i+1] || j.held != l.awaits(j) {
+				t.Fatalf("task %d.%d waits for %d, and counts %d", j.ID, i+1, waits, j.waits[i+1])
+			}
 		}
 		for _, open := range j.open {
 			if attempts += len(open.Attempts); len(open.Attempts) > 0 {
@@ -231,7 +268,8 @@ func checkCounts(t rapid.TB, l *Ledger) {
 		if want := [...]int{states[Done], states[Failed], states[Cancelled], states[Running], placed}; got != want && !j.Collected {
 			t.Fatalf("job %d counts %v, and has %v", j.ID, got, want)
 		}
-		if slices.Contains(l.Backlog(), j) != (j.Unplaced() > 0) || (j.Finished != 0) != (j.Unfinished() == 0) || j.Late < 0 || j.Late > j.Done {
+		if slices.Contains(l.Backlog(), j) != (j.Unplaced() > 0 || j.Uncut() > 0) ||
+			(j.Finished != 0) != (j.Unfinished() == 0 && j.Uncut() == 0 && !j.Growing()) || j.Late < 0 || j.Late > j.Done {
 			t.Fatalf("job %d is not settled: %+v", j.ID, j.Counts)
 		}
 	}

@@ -124,7 +124,7 @@ func (b *Belief) See(now job.Time, p Progress) {
 	var likelihood odds
 	for i := range likelihood {
 		// Student's t with five degrees of freedom: one odd task proves little.
-		z := max(p.surprise(i), -3)
+		z := max(p.surprise(i), -8)
 		x := 1 + z*z/5
 		likelihood[i] = 1 / (x * x * x)
 	}
@@ -166,6 +166,10 @@ func (b *Belief) Capacity(now job.Time, horizon float64, overdue []Progress) flo
 	values := capacities
 	values[levelOf(b.Share())] = b.Share()
 	mean := b.network.outlook(horizon, &values)
+	// What the node does not report is no passing load, and is not expected to end.
+	for i := levelOf(b.Share()) + 1; i < levels && b.watched; i++ {
+		mean[i] = min(mean[i], portable.Mul(values[i], mean[0]))
+	}
 	weight, pace := 0.0, 0.0
 	for i, chance := range p {
 		if chance >= negligible {

@@ -20,6 +20,8 @@ const (
 	leastSpread = 0.05
 	// outlier is how many spreads above the fit a run may count for.
 	outlier = 3
+	// erratic is the logarithm of how many times longer than the fit an odd run takes.
+	erratic = 1.8
 )
 
 // sample is a run, scaled to the reference machine.
@@ -68,7 +70,12 @@ func Fit(runs []ledger.Run, id ledger.JobID) *Model {
 	for i := range all {
 		all[i].work = portable.Mul(all[i].work, m.Affinity(all[i].node))
 	}
-	m.fit(all)
+	odd := ""
+	for i, excess := range m.fit(all) {
+		if excess > erratic {
+			m.Erratic, odd = m.Erratic || odd != "" && odd != all[i].node, all[i].node
+		}
+	}
 	if own := len(byJob[id]); own < ownRuns && own < len(all) {
 		m.spread = max(m.spread, unknownSpread/float64(2+own)) // this job may be unlike the others
 	}

@@ -29,6 +29,9 @@ const (
 type Model struct {
 	// Runs counts the runs that it was fitted to. With none it is a guess.
 	Runs int
+	// Erratic says that runs on several nodes took many times longer than the rest. One
+	// that takes long then says nothing of its node.
+	Erratic bool
 
 	plain curve
 	// bias is what estimates must be multiplied by.

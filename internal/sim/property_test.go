@@ -149,12 +149,14 @@ func TestASeedRepeatsARun(t *testing.T) {
 	})
 }
 
+// The network may leave a node idle after one very long task, for an earlier finish
+// elsewhere. TestLongTasksAmongShortOnesDoNotMisleadTheNetwork bounds what that costs.
 func TestNoSlotIdlesBesideAWaitingTask(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := fmt.Sprintf(`
 policies: %s
 estimates: none
-scheduler: {batch-size: %d, islands: 2, generations: 1, population: 2}
+scheduler: {batch-size: %d, islands: 2, generations: 1, population: 2, rebalance: threshold}
 sites: {nodes: %d, slots: %d}
 workload: {jobs: %d, gap: 7s, tasks: %d, time: %s}`,
 			rapid.SampledFrom(job.Policies()).Draw(t, "policy"), rapid.SampledFrom([]int{512, 20}).Draw(t, "batch"),

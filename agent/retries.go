@@ -7,22 +7,25 @@ import (
 	"github.com/sinope-grid/sinope/internal/ledger"
 )
 
-const byRecord = "last try"
+const byRetry = "retry"
 
-// lastTries keeps tasks that have one try left from the nodes with a worse record
-// than others. A node that fails tasks is idle, and would otherwise get them.
-func lastTries(g *grid) *ledger.Plan {
-	if !slices.ContainsFunc(g.nodes, func(o *outlook) bool { return o.risk() > 1 }) {
+// retry places the failed tasks that should not wait for a batch: those on which a
+// node's trial hangs, and those with one try left. It keeps them from the nodes with a
+// worse record than others, which are idle because they fail, and would otherwise get them.
+func retry(g *grid) *ledger.Plan {
+	onTrial := func(id string) bool { n := g.Ledger.Node(id); return n.Benched() && !n.Quarantined() }
+	if !g.blemished {
 		return nil
 	}
 	for _, j := range g.backlog() {
 		for _, t := range j.Returned() {
-			if !j.LastTry(t.Number) || !j.Placeable(ledger.Placement{Task: t.Number}) {
+			witness := slices.ContainsFunc(t.FailedOn, onTrial)
+			if !witness && !j.LastTry(t.Number) || !j.Placeable(ledger.Placement{Task: t.Number}) {
 				continue
 			}
-			if safe, choosy := g.safest(j, t.Number, t.Latest.Needs); choosy {
+			if safe, choosy := g.safest(j, t.Number, t.Latest.Needs); choosy || witness && len(safe) > 0 {
 				to, start, _ := g.soonest(safe, j, t.Number, t.Latest.Needs)
-				return lone(j, byRecord, g.placement(to, j, t.Number, t.Latest.Needs, start))
+				return lone(j, byRetry, g.placement(to, j, t.Number, t.Latest.Needs, start))
 			}
 		}
 	}
