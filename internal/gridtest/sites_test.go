@@ -30,7 +30,7 @@ func TestANodeThatOnlyDialsOut(t *testing.T) {
 	g.via = first
 	g.settle(3)
 	testenv.Eventually(t, "its load shows", func() bool { return g.describe(hidden).MemFree > 0 })
-	if shown := g.describe(hidden); shown.Voter || slices.Contains(shown.Roles, "agent") || !strings.HasSuffix(shown.Addr, ":0") {
+	if shown := g.describe(hidden); shown.Voter || slices.Contains(shown.Roles, "agent") || !shown.OutboundOnly {
 		t.Errorf("it is shown as %+v", shown)
 	}
 
