@@ -14,6 +14,8 @@ const (
 	never job.Time = math.MaxInt64
 	// margin is the laxity at which a rescue waits no longer, besides a tenth of its run time.
 	margin = job.Duration(500 * time.Millisecond)
+	// leastLeft keeps attempts that are about to end from taking each other's place.
+	leastLeft = job.Duration(50 * time.Millisecond)
 	// maxSuspended bounds the suspended attempts for each slot, beyond which none is preempted.
 	maxSuspended = 4
 )
@@ -28,10 +30,7 @@ func (r *run) elapsed(now job.Time) job.Duration {
 // left is how much longer it is expected to run. One that has overrun is not thought about to end.
 func (r *run) left(now job.Time) job.Duration {
 	ran := r.elapsed(now)
-	if ran < r.Expected {
-		return r.Expected - ran
-	}
-	return max(r.Expected/10, ran-r.Expected)
+	return max(r.Expected-ran, ran-r.Expected, r.Expected/10, leastLeft)
 }
 
 // latest is when it would have to go on to meet its deadline. Less now, that is its laxity.
@@ -60,7 +59,7 @@ func (q *Queue) preempt(next *run, now job.Time) (Order, bool) {
 		case at <= now:
 			victims, free = append(victims, r), free+r.cpus
 		case at != never && (q.wake == 0 || at < q.wake):
-			q.wake = at
+			q.wake = max(at, now.Add(leastLeft))
 		}
 	}
 	if free < next.cpus {

@@ -79,6 +79,17 @@ func TestARescueWaitsUntilItsLastMoment(t *testing.T) {
 	}
 }
 
+func TestAttemptsThatAreAboutToEndKeepTheirSlots(t *testing.T) {
+	q := New(2, 0)
+	for id := range 3 {
+		q.Add(timed(id, ledger.ByLaxity, 10, 100))
+	}
+	orders(q, at(0))
+	if got := orders(q, at(10)); got != "" {
+		t.Errorf("it orders %.60q", got)
+	}
+}
+
 func TestWhatIsSuspendedKeepsItsMemoryAndDevices(t *testing.T) {
 	for name, needs := range map[string]ledger.Needs{"memory": {Mem: 60}, "a device": {GPUs: 2}} {
 		q, first, second := New(2, 100), timed(1, 0, 1, 0), timed(2, 0, 1, 0)

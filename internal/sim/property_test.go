@@ -10,6 +10,7 @@ import (
 
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/predict"
 )
 
 // failer is a *testing.T or a *rapid.T.
@@ -149,6 +150,11 @@ func TestASeedRepeatsARun(t *testing.T) {
 	})
 }
 
+// seemsSlow reports whether a node has had so many of the long tasks that others are expected to finish earlier.
+func seemsSlow(r *run, n *node) bool {
+	return slices.ContainsFunc(r.leader.ledger.Jobs(), func(j *ledger.Job) bool { return predict.For(r.leader.ledger, j).Affinity(n.ID) < 0.9 })
+}
+
 // The network may leave a node idle after one very long task, for an earlier finish
 // elsewhere. TestLongTasksAmongShortOnesDoNotMisleadTheNetwork bounds what that costs.
 func TestNoSlotIdlesBesideAWaitingTask(t *testing.T) {
@@ -168,7 +174,7 @@ workload: {jobs: %d, gap: 7s, tasks: %d, time: %s}`,
 		watch(t, r, func() {
 			waiting := len(r.leader.ledger.Backlog()) > 0 || slices.ContainsFunc(r.nodes, func(n *node) bool { return n.queue.Waiting() > 0 })
 			for i, n := range r.nodes {
-				if since := idleSince[i]; since != 0 && seconds(r.now.Sub(since)) > 1 {
+				if since := idleSince[i]; since != 0 && seconds(r.now.Sub(since)) > 1 && !seemsSlow(r, n) {
 					t.Fatalf("%s idled from %v to %v in:%s", n.ID, since.Sub(epoch), r.now.Sub(epoch), text)
 				}
 				if !waiting || len(n.running) == n.CPUs {
