@@ -23,6 +23,9 @@ type numberRange struct {
 // "0-90:10", "1,3,5". Leading zeros, as in "001-100", set the width.
 func ParseArray(s string) (Array, error) {
 	var a Array
+	if numbers, most, found := strings.Cut(s, "%"); found && isDigits(most) {
+		return a, fmt.Errorf("a limit is a setting of its own; give %.40s, and --max-running %.20s", numbers, most)
+	}
 	for item := range strings.SplitSeq(s, ",") {
 		r, steps, err := parseRange(strings.TrimSpace(item))
 		if err != nil {

@@ -16,6 +16,11 @@ var clockPattern = sync.OnceValue(func() *regexp.Regexp {
 		` ?(?:([a-z]{1,4})?([+-]\d\d?(?::?\d\d)?)?$)?`)
 })
 
+// yearLastPattern finds a zone before the year, as date(1) prints them.
+var yearLastPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(\d\d?:\d\d:\d\d(?: [ap]m)? (?:[a-z]{3,4}|[+-]\d{2,4})) (\d{4})$`)
+})
+
 // ParseDeadline reads an instant: a duration from now ("45m"), the next time
 // that the clock shows "18:00" or "6pm", RFC 3339, or a date and time in the
 // usual spellings ("2027-03-04 18:00", "4 March 2027 6pm", "tomorrow 9:00").
@@ -64,6 +69,8 @@ func (c clock) on(d date) time.Time {
 }
 
 func parseInstant(text string, now time.Time) (time.Time, error) {
+	text = strings.NewReplacer("noon", "12:00", "midnight", "24:00").Replace(text)
+	text = yearLastPattern().ReplaceAllString(text, "$2 $1")
 	at := clock{23, 59, 59 * time.Second, now.Location()}
 	match := clockPattern().FindStringSubmatch(text)
 	if match != nil {

@@ -61,6 +61,8 @@ func TestBadJobFiles(t *testing.T) {
 		"name: a\nin: b\nout: {.}.png\n":   "job:3: YAML reads this brace",
 		"name: a\ncommand: [cp, x/{/}]\n":  "job:2: YAML reads this brace",
 		"name: a\ncommand:\n  - {}.png\n":  "job:3: YAML reads this brace",
+		"```yaml\nname: a\n```\n":          "job:1: this is a Markdown fence",
+		"{\n // mine\n \"name\": \"a\"}":   "job:2: JSON has no comments",
 		"env:\n\tA: b\n":                   "job:2: the line begins with a tab",
 		"name: [a]\n":                      "a list where one value belongs",
 		"command: ! grep a b\n":            "as a tag",

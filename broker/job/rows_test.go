@@ -122,6 +122,7 @@ func TestBadTables(t *testing.T) {
 		"scene,cpus\nx,-1\n":             ":2: cpus: -1 is outside",
 		"scenes,b\n1,2\n":                "did you mean {scenes}?",
 		"scene,b,c\nx,y,2\nTotal,,2\n":   ":3: this looks like a row of totals",
+		"scene,b,cpus\nTotal,,2\n":       ":2: this looks like a row of totals",
 		"scene,b\n":                      "no tasks",
 	} {
 		_, err := collect((&job.Spec{Table: "-", Command: list{"echo", "{scene}"}}).Rows(strings.NewReader(text), now()))

@@ -195,16 +195,21 @@ func (t *table) findSlip(names, command []string) error {
 }
 
 // Doubts describes each name in braces that is like a column's, but not so
-// clearly a slip that [Spec.Rows] refuses it, and each parameter that nothing
-// uses. Call it once s has its Columns.
+// clearly a slip that [Spec.Rows] refuses it, or that is a whole argument and no
+// column, and each parameter that nothing uses. Call it once s has its Columns.
 func (s *Spec) Doubts() []string {
 	doubts := paramDoubts(s)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(s.bracedNames()))) {
+		if name == "%" {
+			doubts = append(doubts, "there are no numbered slots, so {%} stays as typed; {#} is the task's number, and --task-gpus gives it a GPU")
+		}
 		if len(name) < 2 || len(name) > maxName || strings.ContainsAny(name, "$,;:()") || containsFold(s.columns(), name) {
 			continue
 		}
 		if column := Suggest(name, s.columns()); column != "" {
 			doubts = append(doubts, fmt.Sprintf("no column is called %q, so {%s} stays as typed; did you mean {%s}?", name, name, column))
+		} else if s.Table != "" && !s.Shell && !strings.Contains(name, " ") && slices.Contains(s.commandTexts(), "{"+name+"}") {
+			doubts = append(doubts, fmt.Sprintf("no column is called %q, so {%s} stays as typed; the table has %.200s", name, name, strings.Join(s.Columns, ", ")))
 		}
 	}
 	return doubts
@@ -216,7 +221,7 @@ func (t *table) row(record Record) (Row, error) {
 		return Row{}, fmt.Errorf("the header has %d columns and this row has %d; put quotes around a value that holds %q",
 			width, len(values), record.separator)
 	}
-	if strings.EqualFold(values[0], "total") && filled(values) < t.needed {
+	if strings.EqualFold(values[0], "total") && filled(values[:t.needed]) < t.needed {
 		return Row{}, errors.New("this looks like a row of totals, and would become a task; remove it, or fill its empty cells")
 	}
 	for len(values) < width {

@@ -82,6 +82,12 @@ func syntaxError(err error, text []byte) error {
 	// from there for the usual causes.
 	braced := regexp.MustCompile(`^\s*(?:- +|[\w-]+: +)(?:\{[^{}:]*\}\s*[^\s#]|\{#|\[(?:[^"']*[^"'\s,])?\{|\[[^"']*\}[^\s,\]])`)
 	for i, l := range strings.Split(string(text), "\n") {
+		if strings.HasPrefix(l, "```") {
+			return errorAt(i+1, "this is a Markdown fence; remove it")
+		}
+		if strings.HasPrefix(strings.TrimSpace(l), "//") && bytes.HasPrefix(text, []byte("{")) {
+			return errorAt(i+1, "JSON has no comments; remove the line")
+		}
 		if strings.Contains(l, ":\u00a0") {
 			return errorAt(i+1, "a no-break space follows the colon; type an ordinary space")
 		}

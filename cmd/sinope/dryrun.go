@@ -19,6 +19,7 @@ func addDryRunFlag(flags *pflag.FlagSet, dryRun *bool) {
 
 // printCommands shows what each task would run, as a shell would take it.
 func printCommands(cmd *cobra.Command, jobs []*client.Prepared) error {
+	sayDeadlines(cmd, jobs)
 	out, terminal := bufio.NewWriter(cmd.OutOrStdout()), isTerminal(cmd.OutOrStdout())
 	for _, prepared := range jobs {
 		spec := prepared.Spec()
@@ -42,6 +43,17 @@ func printCommands(cmd *cobra.Command, jobs []*client.Prepared) error {
 		}
 	}
 	return out.Flush()
+}
+
+// sayDeadlines shows how the jobs' deadlines were read, each once.
+func sayDeadlines(cmd *cobra.Command, jobs []*client.Prepared) {
+	said := map[job.Time]bool{0: true}
+	for _, prepared := range jobs {
+		if deadline := prepared.Spec().Deadline; !said[deadline] {
+			said[deadline] = true
+			cmd.PrintErrf("The deadline is %v.\n", deadline)
+		}
+	}
 }
 
 // taskLines has the command of a task, or each of its steps on a line.

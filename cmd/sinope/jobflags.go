@@ -98,6 +98,9 @@ func readJobs(cmd *cobra.Command, args []string, typed job.Spec) (job.Pipeline, 
 	} else if first := slices.IndexFunc(args, isListMark); first == 1 && isJobFileName(args[0]) {
 		files, typed.Command = args[:1], args[1:]
 	} else if first >= 0 {
+		if !standTogether(args[:first+1], os.Args) {
+			return nil, badInputf("an option follows %q, and could be its own or sinope's; put sinope's options first, then --, then the command", args[0])
+		}
 		files, typed.Command = nil, args
 	}
 	typed.Command, typed.Lists = cutLists(typed.Command)
@@ -115,6 +118,9 @@ func readJobs(cmd *cobra.Command, args []string, typed job.Spec) (job.Pipeline, 
 	members, err := job.ReadPipeline(files[0], time.Now())
 	if errors.Is(err, os.ErrNotExist) && !isJobFileName(files[0]) {
 		return nil, badInputf("there is no job file %q; to run a command, put -- before it", files[0])
+	}
+	if err != nil && isTableName(files[0]) {
+		return nil, badInputf("%s is not a job file; for a task from each of its rows, write --table %[1]s -- COMMAND", files[0])
 	}
 	if len(members) > 1 && (typed.HasSource() || len(typed.Command)+len(typed.In)+len(typed.Out) > 0 || typed.Name != "" || typed.Open || typed.Shell) {
 		return nil, badInputf("%s has several jobs, so each one's name, command, tasks and files belong in it; to vary them, use --param", files[0])
@@ -156,6 +162,10 @@ func checkDestinations(jobs []*client.Prepared, to string) error {
 
 func isJobFileName(name string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
+}
+
+func isTableName(name string) bool {
+	return slices.Contains([]string{".csv", ".tsv", ".xlsx", ".xls", ".ods"}, strings.ToLower(filepath.Ext(name)))
 }
 
 // overrideJob sets in a job file's spec the flags that were given. Each takes

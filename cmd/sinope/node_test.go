@@ -50,7 +50,7 @@ func manualPage(t *testing.T, name, language string) (page, block string) {
 }
 
 func TestEveryNodeFlagWorksInAConfigFileAndThroughUp(t *testing.T) {
-	values := []string{"/a=b", "7", "1", "true", "4G", "90s", "broker", "json", "sync", "demand", "slurm"}
+	values := []string{"/a=b", "7", "1", "true", "4G", "90s", "broker", "json", "sync", "demand", "slurm", "off"}
 	_, all := nodeFlagSet()
 	all.VisitAll(func(flag *pflag.Flag) {
 		i := slices.IndexFunc(values, func(value string) bool { _, fresh := nodeFlagSet(); return fresh.Set(flag.Name, value) == nil })

@@ -12,11 +12,11 @@ import (
 // wantsLines reports whether a job without a source asks for a task for each
 // line of stdin, and stdin is a pipe or a file. A job that does not ask leaves
 // it alone, since it may belong to a loop around this command.
-func wantsLines(spec job.Spec, keepOrder bool, stdin *os.File) bool {
+func wantsLines(spec job.Spec, many bool, stdin *os.File) bool {
 	info, err := stdin.Stat()
 	if err != nil || info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) == 0 && !info.Mode().IsRegular() {
 		return false
 	}
 	placeholder := regexp.MustCompile(`\{(\.|/|//|/\.)?\}`)
-	return keepOrder || spec.NUL || slices.ContainsFunc(slices.Concat(spec.Command, spec.In, spec.Out), placeholder.MatchString)
+	return many || spec.NUL || slices.ContainsFunc(slices.Concat(spec.Command, spec.In, spec.Out), placeholder.MatchString)
 }

@@ -73,6 +73,7 @@ func (o *runOptions) run(cmd *cobra.Command, args []string) error {
 	if o.dryRun {
 		return printCommands(cmd, pipeline.Jobs())
 	}
+	sayDeadlines(cmd, pipeline.Jobs())
 	ctx, stop := interruptible(cmd.Context())
 	defer stop()
 	// A closed pipe must be an error and not a death, for the grid to be cleared away.
@@ -101,7 +102,7 @@ func (o *runOptions) prepare(cmd *cobra.Command, args []string) (*client.Pipelin
 		if spec.Open || len(spec.After) > 0 {
 			return nil, badInputf("a job that is open, or after a job's number, needs a grid that outlasts it; start one with 'sinope node', and use 'sinope submit'")
 		}
-		if cmd.ArgsLenAtDash() == 0 && !spec.HasSource() && wantsLines(*spec, o.keepOrder, os.Stdin) {
+		if cmd.ArgsLenAtDash() == 0 && !spec.HasSource() && wantsLines(*spec, o.expectsMany(*spec), os.Stdin) {
 			spec.EachLine = "-"
 		}
 		if spec.Keep == job.KeepNone {
@@ -109,6 +110,11 @@ func (o *runOptions) prepare(cmd *cobra.Command, args []string) (*client.Pipelin
 		}
 	}
 	return prepareJobs(cmd, members)
+}
+
+// expectsMany reports whether a flag was given that means nothing for a lone task.
+func (o *runOptions) expectsMany(spec job.Spec) bool {
+	return o.keepOrder || o.config.CPUs > 0 && spec.CPUs <= 1
 }
 
 // onGrid calls work with a client of an embedded grid, which it then stops.

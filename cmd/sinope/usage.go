@@ -48,10 +48,13 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 		if short := unknown.GetSpecifiedShortnames(); short != "" {
 			name = short
 		}
+		if advice := adviseOnHabit(cmd, name); advice != "" {
+			return fmt.Errorf("%w; %s. If it is the task's own, put -- before the command", err, advice)
+		}
 		if nearest := job.Suggest(name, known); nearest != "" && len(name) > 1 {
 			return fmt.Errorf("%w; did you mean --%s?", err, nearest)
 		}
-		if cmd.Flags().Lookup("each") != nil {
+		if takesJob(cmd) {
 			return fmt.Errorf("%w; put -- before the task's command, or see '%s --help'", err, cmd.CommandPath())
 		}
 	}

@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/fields"
 )
 
 const maxConfig = 1 << 20
@@ -40,7 +42,13 @@ func readConfig(path string) (*yaml.Node, error) {
 		return nil, fmt.Errorf("--config: %w", err)
 	}
 	defer file.Close()
-	decoder := yaml.NewDecoder(io.LimitReader(job.Text(file), maxConfig))
+	text, err := io.ReadAll(io.LimitReader(job.Text(file), maxConfig+1))
+	if err != nil {
+		return nil, fmt.Errorf("--config: %w", err)
+	} else if len(text) > maxConfig {
+		return nil, fmt.Errorf("%s: it is larger than the limit of %v for a node's settings", path, job.Size(maxConfig))
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	root := &yaml.Node{}
 	for {
 		var document yaml.Node
@@ -48,7 +56,7 @@ func readConfig(path string) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, fmt.Errorf(`%s: %s; write lines such as "site: lab", and indent with spaces`, path, strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, fields.InFile(path, fields.SyntaxError(err, string(text)))
 		}
 		switch node := document.Content[0]; {
 		case isBlank(node):

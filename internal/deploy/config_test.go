@@ -35,6 +35,7 @@ func TestConfig(t *testing.T) {
 		{"label:\n - a: b", "", ":1: label: its values cannot be nested"},
 		{"site = lab", "", ":1: this is not a list of settings"},
 		{"site: a\n\tcpus: 2", "", "indent with spaces"},
+		{"cpus: 2\nsite:\u00a0a\nname: b", "", ":2: a no-break space"},
 	} {
 		flags := pflag.NewFlagSet("node", pflag.ContinueOnError)
 		for name, usage := range map[string]string{"site": "", "roles": "", "backend": "", "token-file": "`FILE`"} {

@@ -201,7 +201,7 @@ func DocumentOf(kind string, r io.Reader) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, syntaxError(err, string(data))
+			return nil, SyntaxError(err, string(data))
 		case next.Content[0].Tag == "!!null":
 		case root != nil:
 			return nil, ErrorAt(next.Line, "a second %s begins here; give each a file of its own", kind)
@@ -211,8 +211,9 @@ func DocumentOf(kind string, r io.Reader) (*yaml.Node, error) {
 	}
 }
 
-// syntaxError looks first for what pasting leaves behind, which the parser's own words do not show.
-func syntaxError(err error, text string) error {
+// SyntaxError explains why text is not YAML. It looks first for what pasting
+// leaves behind, which the parser's own words do not show.
+func SyntaxError(err error, text string) error {
 	for i, line := range strings.Split(text, "\n") {
 		switch {
 		case strings.HasPrefix(line, "```"):
