@@ -17,9 +17,15 @@ const (
 	surelySpread = 0.15
 )
 
+type taskID struct {
+	job  ledger.JobID
+	task int
+}
+
 // forestall moves a task that is about to start where it would end after all
 // the rest. Once it has started, it cannot be moved. It goes to the front of a
 // faster node, whose short tasks then come back by way of [Scheduler.shift].
+// That may move the task itself back, so none is forestalled twice.
 func (s *Scheduler) forestall(g *grid) {
 	if s.cfg.Rebalancer != RebalanceNetwork || g.queued > maxForestalled || len(g.Ledger.Backlog()) > 0 {
 		return
@@ -41,7 +47,7 @@ func (s *Scheduler) forestall(g *grid) {
 		a := o.Queue[i]
 		j, start := a.Owner(), g.running(o)[o.occupies(a)-1]
 		spread := g.model(j).Spread(&a.Needs)
-		if a.Front || a.Offered || j.Policy() != job.PolicyGA || start > end*soon && spread < vague && !o.hidden() {
+		if a.Front || a.Offered || s.forestalled[taskID{a.Job, a.Task}] || j.Policy() != job.PolicyGA || start > end*soon && spread < vague && !o.hidden() {
 			continue
 		}
 		length := mul(g.length(o, j, &a.Needs), o.risk())
@@ -62,6 +68,10 @@ func (s *Scheduler) forestall(g *grid) {
 		}
 	}
 	if worst.to.Front = true; worst.attempt != 0 {
+		if len(s.forestalled) >= maxForestalled {
+			clear(s.forestalled)
+		}
+		s.forestalled[taskID{worst.to.Job, worst.to.Task}] = true
 		s.moves, s.foreseen = append(s.moves, worst), 0
 	}
 }

@@ -65,6 +65,9 @@ func (s *Scheduler) draft(g *grid, b *batch) *Round {
 	for _, it := range b.items {
 		b.due = max(b.due, it.Deadline)
 	}
+	if b.policy == job.PolicyGA && b.items[0].Size >= smallInput {
+		b.interleave(g)
+	}
 	b.preempts = b.due != 0 && (b.policy == job.PolicyEDF || b.policy == job.PolicyLLF)
 	r := plan(b)
 	if b.policy != job.PolicyGA || r.best.Missed == 0 {

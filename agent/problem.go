@@ -98,6 +98,25 @@ func (b *batch) classes(g *grid) (firsts []item, of []int) {
 	return firsts, of
 }
 
+// interleave lets the classes take turns. The seeds place equal tasks in order, and
+// would otherwise spill one node's inputs onto others before they came to theirs.
+func (b *batch) interleave(g *grid) {
+	firsts, of := b.classes(g)
+	if len(firsts) < 2 {
+		return
+	}
+	var turns [][]item
+	taken := make([]int, len(firsts))
+	for i, it := range b.items {
+		if taken[of[i]] == len(turns) {
+			turns = append(turns, nil)
+		}
+		turns[taken[of[i]]] = append(turns[taken[of[i]]], it)
+		taken[of[i]]++
+	}
+	b.items = slices.Concat(turns...)
+}
+
 // pickSlots returns the processors of a batch, in the order its policy would
 // use them. In a large grid it keeps only the first, and drops the tasks that
 // none of those suits, which a later batch takes.

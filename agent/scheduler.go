@@ -63,8 +63,9 @@ type Scheduler struct {
 	wanted job.Time
 	// deaf says until when each node that ignored a recall is left alone.
 	deaf map[string]job.Time
-	// foreseen is when forestall may look again.
-	foreseen job.Time
+	// foreseen is when forestall may look again, and forestalled holds the tasks that it has moved.
+	foreseen    job.Time
+	forestalled map[taskID]bool
 	// turn is where round-robin goes on.
 	turn int
 	// grid is kept from one decision to the next, since little of it changes.
@@ -73,7 +74,7 @@ type Scheduler struct {
 
 // NewScheduler returns a scheduler for one term as leader.
 func NewScheduler(cfg Config) *Scheduler {
-	s := &Scheduler{cfg: cfg.withDefaults(), cursors: map[ledger.JobID]*cursor{}, deaf: map[string]job.Time{}}
+	s := &Scheduler{cfg: cfg.withDefaults(), cursors: map[ledger.JobID]*cursor{}, deaf: map[string]job.Time{}, forestalled: map[taskID]bool{}}
 	s.grid.cfg = &s.cfg
 	return s
 }

@@ -36,6 +36,7 @@ func benchmarks() []benchmark {
 		{"snapshot", 1, false, snapshotQueued, "commits during a snapshot, with 1,000,000 tasks queued"},
 		{"failover", 1, false, failover, "kill -9 of the leader of three nodes, in mid-job"},
 		{"balance", 1, false, balance, "run times that differ 50-fold on three nodes, with no estimates"},
+		{"slow-node", 3, false, slowNode, "60 short tasks on three nodes, one of which is 20 times slower and does not say"},
 		{"input", 1, false, largeInput, "a 2 GB input on three nodes"},
 		{"output", 1, false, largeOutput, "a 2 GB output on three nodes"},
 		{"stdout", 1, false, largeStdout, "2 GB of stdout on three nodes"},

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -54,6 +55,16 @@ func balance(t *trial) {
 	}
 	idle := longestIdle(names, submitted.Submitted, g.tasks(submitted.ID, client.Done))
 	t.note("longest that a slot idles while tasks wait", idle.Seconds(), seconds, atMost(1))
+}
+
+func slowNode(t *trial) {
+	const length, slowdown = 0.2, 20.0
+	tasks, g := max(t.scaled(60), 6), t.threeNodes()
+	script := fmt.Sprintf("if [ $SINOPE_NODE = n2 ]; then exec sleep %v; else exec sleep %v; fi", length*slowdown, length)
+	began := time.Now()
+	g.finish(g.submit(job.Spec{Array: fmt.Sprint("1-", tasks), Command: []string{"sh", "-c", script}}).ID)
+	ideal := float64(tasks) * length / (2 + 1/slowdown)
+	t.note("time over the ideal", time.Since(began).Seconds()/ideal, times, atMost(1.35))
 }
 
 // longestIdle returns the longest gap on any node of one slot, from the submit

@@ -70,11 +70,10 @@ func Fit(runs []ledger.Run, id ledger.JobID) *Model {
 	for i := range all {
 		all[i].work = portable.Mul(all[i].work, m.Affinity(all[i].node))
 	}
-	odd := ""
+	odd := map[string]bool{}
 	for i, excess := range m.fit(all) {
-		if excess > erratic {
-			m.Erratic, odd = m.Erratic || odd != "" && odd != all[i].node, all[i].node
-		}
+		node := all[i].node
+		m.Erratic, odd[node] = m.Erratic || odd[node] && excess < erratic/2, excess > erratic
 	}
 	if own := len(byJob[id]); own < ownRuns && own < len(all) {
 		m.spread = max(m.spread, unknownSpread/float64(2+own)) // this job may be unlike the others

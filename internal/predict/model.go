@@ -29,8 +29,8 @@ const (
 type Model struct {
 	// Runs counts the runs that it was fitted to. With none it is a guess.
 	Runs int
-	// Erratic says that runs on several nodes took many times longer than the rest. One
-	// that takes long then says nothing of its node.
+	// Erratic says that a run took many times longer than the rest, and the next on its node
+	// did not. One that takes long then says nothing of its node.
 	Erratic bool
 
 	plain curve

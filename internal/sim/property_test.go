@@ -150,9 +150,9 @@ func TestASeedRepeatsARun(t *testing.T) {
 	})
 }
 
-// seemsSlow reports whether a node has had so many of the long tasks that others are expected to finish earlier.
-func seemsSlow(r *run, n *node) bool {
-	return slices.ContainsFunc(r.leader.ledger.Jobs(), func(j *ledger.Job) bool { return predict.For(r.leader.ledger, j).Affinity(n.ID) < 0.9 })
+// seemUnequal reports whether the long tasks have so fallen that some nodes are expected to finish earlier than others.
+func seemUnequal(r *run) bool {
+	return slices.ContainsFunc(r.leader.ledger.Jobs(), func(j *ledger.Job) bool { return predict.For(r.leader.ledger, j).Partial() })
 }
 
 // The network may leave a node idle after one very long task, for an earlier finish
@@ -170,11 +170,14 @@ workload: {jobs: %d, gap: 7s, tasks: %d, time: %s}`,
 			rapid.IntRange(1, 3).Draw(t, "jobs"), rapid.IntRange(1, 150).Draw(t, "tasks"),
 			rapid.SampledFrom([]string{"{log-uniform: [1s, 50s]}", "[50s, 1s, 1s, 1s]", "[100ms, 100ms, 5s]", "[1m, 1m, 1m, 1m, 50m]"}).Draw(t, "time"))
 		r := start(t, text, rapid.Uint64().Draw(t, "seed"))
-		idleSince := make([]job.Time, len(r.nodes))
+		idleSince, unequal := make([]job.Time, len(r.nodes)), false
 		watch(t, r, func() {
+			if r.barren == 0 { // a result has come
+				r.barren, unequal = 1, unequal || seemUnequal(r)
+			}
 			waiting := len(r.leader.ledger.Backlog()) > 0 || slices.ContainsFunc(r.nodes, func(n *node) bool { return n.queue.Waiting() > 0 })
 			for i, n := range r.nodes {
-				if since := idleSince[i]; since != 0 && seconds(r.now.Sub(since)) > 1 && !seemsSlow(r, n) {
+				if since := idleSince[i]; since != 0 && seconds(r.now.Sub(since)) > 1 && !unequal {
 					t.Fatalf("%s idled from %v to %v in:%s", n.ID, since.Sub(epoch), r.now.Sub(epoch), text)
 				}
 				if !waiting || len(n.running) == n.CPUs {
