@@ -30,7 +30,7 @@ const (
 
 // Exchange moves blobs between this node's store and those of its peers. A
 // transfer fails once it has made no progress for 5 s, and has no other limit.
-// The next try at the same blob goes on where it stopped.
+// The next try at the same blob goes on where it stopped, also after a restart.
 type Exchange struct {
 	// SiteOf names a node's site for Rates, or gives "". It may be set before first use.
 	SiteOf func(node string) string
@@ -52,18 +52,24 @@ type Exchange struct {
 
 // NewExchange returns an Exchange, which must be closed.
 func NewExchange(store *Store, port *wire.Port) *Exchange {
-	return &Exchange{
+	x := &Exchange{
 		SiteOf: func(string) string { return "" }, rates: rates{sites: map[string]*flow{}},
 		store: store, self: port.Self(), client: port.HTTPClient(),
 		patience: defaultPatience, fetches: map[job.Hash]*fetch{}, suspects: map[string]time.Time{},
 	}
+	x.inheritPartials()
+	return x
 }
 
 // Close ends the fetches that are under way, and waits for them.
 func (x *Exchange) Close() {
 	x.mu.Lock()
 	x.closed = true
-	x.dropPartials(0)
+	for _, p := range x.partials {
+		p.expiry.Stop()
+		p.writer.leave()
+	}
+	x.partials = nil
 	for _, f := range x.fetches {
 		f.cancel()
 	}

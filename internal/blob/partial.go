@@ -1,7 +1,12 @@
 package blob
 
 import (
+	"crypto/rand"
+	"io"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sinope-grid/sinope/broker/job"
@@ -18,39 +23,127 @@ type partial struct {
 	hash   job.Hash
 	writer *Writer
 	expiry *time.Timer
+	// unhashed says that an earlier process wrote it.
+	unhashed bool
 }
 
 // resume returns what has arrived of a blob, which may be nothing.
 func (x *Exchange) resume(h job.Hash) *Writer {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	if i := slices.IndexFunc(x.partials, func(p partial) bool { return p.hash == h }); i >= 0 {
-		p := x.partials[i]
-		if x.partials = slices.Delete(x.partials, i, i+1); p.expiry.Stop() {
+	if p, found := x.takePartial(h); found {
+		if !p.unhashed {
 			return p.writer
 		}
+		if _, err := io.Copy(p.writer.sum, io.NewSectionReader(p.writer, 0, p.writer.Size())); err == nil {
+			return p.writer
+		}
+		p.writer.Abort()
 	}
-	return x.store.newWriter()
+	w := x.store.newWriter()
+	w.expected = h
+	return w
+}
+
+func (x *Exchange) takePartial(h job.Hash) (p partial, found bool) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	i := slices.IndexFunc(x.partials, func(p partial) bool { return p.hash == h })
+	if i < 0 {
+		return p, false
+	}
+	p = x.partials[i]
+	x.partials = slices.Delete(x.partials, i, i+1)
+	return p, p.expiry.Stop()
 }
 
 // shelve keeps the beginning of a blob for resume, unless the disk refused it.
 func (x *Exchange) shelve(h job.Hash, w *Writer) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.closed || w.Size() == 0 || w.append(nil) != nil {
+	switch {
+	case w.Size() == 0 || w.append(nil) != nil:
 		w.Abort()
-		return
+	case x.closed:
+		w.leave()
+	default:
+		x.addPartial(partial{hash: h, writer: w})
 	}
-	x.dropPartials(maxPartials - 1)
-	x.partials = append(x.partials, partial{h, w, time.AfterFunc(partialLife, w.Abort)})
 }
 
-// dropPartials keeps only the newest. The caller holds the lock.
-func (x *Exchange) dropPartials(keep int) {
-	excess := max(len(x.partials)-keep, 0)
-	for _, p := range x.partials[:excess] {
-		p.expiry.Stop()
-		p.writer.Abort()
+// addPartial makes room by dropping the oldest. The caller holds the lock.
+func (x *Exchange) addPartial(p partial) {
+	if len(x.partials) == maxPartials {
+		x.partials[0].expiry.Stop()
+		x.partials[0].writer.Abort()
+		x.partials = slices.Delete(x.partials, 0, 1)
 	}
-	x.partials = slices.Delete(x.partials, 0, excess)
+	p.expiry = time.AfterFunc(partialLife, p.writer.Abort)
+	x.partials = append(x.partials, p)
+}
+
+// inheritPartials shelves what the last process had received. It was never synced,
+// but a wrong beginning shows in the hash, and is then thrown away.
+func (x *Exchange) inheritPartials() {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	entries, _ := os.ReadDir(x.store.tmp) // without them, transfers start again
+	for _, entry := range entries {
+		h, found := partialOf(entry.Name())
+		if !found {
+			continue
+		}
+		path := filepath.Join(x.store.tmp, entry.Name())
+		if w, err := x.store.reopen(path); err == nil {
+			x.addPartial(partial{hash: h, writer: w, unhashed: true})
+		} else {
+			_ = os.Remove(path) // or else a later Open does
+		}
+	}
+}
+
+// reopen goes on with a temporary file, whose content it does not hash.
+func (s *Store) reopen(path string) (w *Writer, err error) {
+	if err := os.Chmod(path, 0o600); err != nil {
+		return nil, err
+	}
+	w = s.newWriter()
+	if w.file, err = openFile(path, os.O_RDWR); err != nil {
+		return nil, err
+	}
+	if err = w.file.Chmod(blobMode); err == nil {
+		w.size, err = w.file.Seek(0, io.SeekEnd)
+	}
+	if err != nil {
+		w.Abort()
+	}
+	return w, err
+}
+
+// leave finishes a Writer, and leaves its file for the next process.
+func (w *Writer) leave() {
+	if file := w.finish(); file != nil {
+		_ = file.Close() // the hash will show any loss
+	}
+}
+
+func (s *Store) partialPath(h job.Hash) string { return s.tmp + "/" + h.String() + "." + rand.Text() }
+
+func partialOf(name string) (h job.Hash, found bool) {
+	name, _, _ = strings.Cut(name, ".")
+	h, err := job.ParseHash(name)
+	return h, err == nil
+}
+
+func (s *Store) clearTemps() error {
+	entries, err := os.ReadDir(s.tmp)
+	for _, entry := range entries {
+		if _, found := partialOf(entry.Name()); found {
+			if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) < partialLife {
+				continue
+			}
+		}
+		if err := os.RemoveAll(filepath.Join(s.tmp, entry.Name())); err != nil {
+			return err
+		}
+	}
+	return err
 }

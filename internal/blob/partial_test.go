@@ -3,6 +3,7 @@ package blob
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -34,6 +35,32 @@ func TestAFailedTransferGoesOnWhereItStopped(t *testing.T) {
 		if to.Rates()["far"] <= 0 {
 			t.Errorf("%s: the rates are %v", name, to.Rates())
 		}
+	}
+}
+
+func TestATransferGoesOnAfterItsReceiverRestarts(t *testing.T) {
+	grid, data := newGrid(t, 3), content(large)
+	from, before, after := grid[0], grid[1], grid[2]
+	h := put(t, from.store, data)
+	from.interrupt(func(*http.Request) { panic(http.ErrAbortHandler) })
+	if before.Fetch(t.Context(), h, peers(from)) == nil {
+		t.Fatal("the transfer was not interrupted")
+	}
+	from.interrupt(nil)
+	from.asked()
+	before.Close()
+
+	var err error
+	after.store, err = Open(before.store.dir)
+	check(t, err)
+	after.inheritPartials()
+	check(t, after.Fetch(t.Context(), h, peers(from)))
+	assertHolds(t, after.store, data)
+	assertNoTemps(t, after.store)
+	var offset int
+	asked := from.asked()
+	if _, err := fmt.Sscanf(asked, "GEToffset=%d", &offset); err != nil || offset < large/4 || strings.Contains(asked, " ") {
+		t.Errorf("it asked for %s", asked)
 	}
 }
 

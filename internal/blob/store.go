@@ -37,7 +37,8 @@ type Store struct {
 	packs packCache
 }
 
-// Open makes the directory if need be, and clears its temporary files.
+// Open makes the directory if need be, and clears its temporary files, but for
+// the beginnings of recent transfers.
 func Open(dir string) (*Store, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
@@ -50,8 +51,8 @@ func Open(dir string) (*Store, error) {
 	if _, err := os.Stat(dir); err != nil {
 		unsynced = filepath.Dir(dir)
 	}
-	if err = os.RemoveAll(s.tmp); err == nil {
-		err = os.MkdirAll(s.tmp, 0o700)
+	if err = os.MkdirAll(s.tmp, 0o700); err == nil {
+		err = s.clearTemps()
 	}
 	if err == nil {
 		err = disk.SyncDir(unsynced)

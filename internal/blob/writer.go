@@ -31,6 +31,8 @@ var errFinished = fmt.Errorf("the blob was committed or aborted: %w", fs.ErrClos
 type Writer struct {
 	store *Store
 	sum   hash.Hash
+	// expected is the hash of a blob that is being fetched, and zero otherwise.
+	expected job.Hash
 
 	mu sync.RWMutex
 	// The content is in head until that would pass smallBlob, and then in file.
@@ -90,7 +92,11 @@ func (w *Writer) spill() error {
 	if w.file != nil {
 		return nil
 	}
-	file, err := openFile(w.store.tempPath(), os.O_RDWR|os.O_CREATE|os.O_EXCL)
+	path := w.store.tempPath()
+	if w.expected != (job.Hash{}) {
+		path = w.store.partialPath(w.expected)
+	}
+	file, err := openFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL)
 	if err != nil {
 		return err
 	}
