@@ -26,13 +26,16 @@ func (n *Node) Leave(ctx context.Context) error {
 			n.cfg.Log.Debug("could not hand over the leadership", "cause", err)
 		}
 	}
-	if n.handOver(ctx, taskWait, func(left custody.Burden) bool { return left.Attempts == 0 }) {
+	led := n.handOver(ctx, taskWait, func(left custody.Burden) bool { return left.Attempts == 0 })
+	if led {
 		if n.executor != nil {
 			n.executor.Halt()
 		}
-		n.handOver(ctx, blobWait, func(left custody.Burden) bool { return left.Blobs == 0 })
+		led = n.handOver(ctx, blobWait, func(left custody.Burden) bool { return left.Blobs == 0 })
 	}
-	n.link.Retire()
+	if n.link.Retire(); !led {
+		return n.Close()
+	}
 	ctx, cancel := context.WithTimeout(ctx, leaderWait)
 	defer cancel()
 	if err := n.keeper.Depart(ctx); err != nil {
