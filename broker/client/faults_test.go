@@ -135,6 +135,24 @@ func TestSubmitUploadsAgainAfterAMove(t *testing.T) {
 	}
 }
 
+func TestABrokenUploadGoesOnAtItsFile(t *testing.T) {
+	s, dir := newStage(t), t.TempDir()
+	for _, name := range []string{"a", "b", "c", "d"} {
+		writeFile(dir, name, strings.Repeat(name, 1<<20))
+	}
+	var uploads atomic.Int64
+	c := s.client(s.broker(routes{"/v1/jobs": answer(client.Status{ID: 7}), "/v1/blobs": func(w http.ResponseWriter, r *http.Request) {
+		if uploads.Add(1) == 4 {
+			die(w, r)
+		}
+		storeBlob(w, r)
+	}}))
+	must(c.Submit(t.Context(), prepare(t, job.Spec{Dir: dir, Each: []string{"*"}, Command: []string{"cat"}}), ""))
+	if uploads.Load() != 5 {
+		t.Errorf("4 files took %d uploads, of which one broke", uploads.Load())
+	}
+}
+
 func TestAnUnansweredSubmitGivesItsKey(t *testing.T) {
 	s := newStage(t)
 	c := s.client(s.broker(routes{"/": die})).WithPatience(time.Millisecond, nil)

@@ -48,6 +48,8 @@ type submission struct {
 	key    string
 	after  []int
 
+	// sent is what earlier tries have stored.
+	sent receipts
 	// body is nil until the files have reached some broker.
 	body   *api.Submit
 	status Status
@@ -62,6 +64,7 @@ func (s *submission) offer(ctx context.Context, addr string) error {
 		if err := s.propose(ctx, addr); !errors.Is(err, errMissingBlob) {
 			return err
 		}
+		s.body, s.sent = nil, receipts{}
 	}
 	body, err := s.upload(ctx, addr)
 	if err != nil {
@@ -91,7 +94,10 @@ func (s *submission) propose(ctx context.Context, addr string) (err error) {
 func (s *submission) upload(ctx context.Context, addr string) (*api.Submit, error) {
 	body := &api.Submit{Key: s.key, Fingerprint: s.job.Fingerprint(), Spec: s.job.spec}
 	body.Spec.After = s.after
-	up := newUploader(s.client, addr, s.job.spec.Dir)
+	if s.sent.addr != addr {
+		s.sent = receipts{addr: addr, blobs: map[job.Hash]job.Hash{}}
+	}
+	up := newUploader(s.client, s.sent, s.job.spec.Dir)
 	addPage := func(page []byte) error {
 		if len(page) <= inlineRows && body.Pages == nil {
 			var err error

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
@@ -24,10 +25,19 @@ const (
 	maxWaiting = 20_000
 )
 
+// receipts lists what one broker has been sent, so that a try after a broken
+// connection goes on at the file where it broke.
+type receipts struct {
+	addr string
+	// blobs is keyed by the hash of a pack, or of a large file's name and time.
+	blobs map[job.Hash]job.Hash
+}
+
 // uploader stores files on one broker, each once.
 type uploader struct {
-	client    *Client
-	addr, dir string
+	receipts
+	client *Client
+	dir    string
 	// stored is keyed by a hash of the path, which takes less room than most paths.
 	stored map[[16]byte]place
 
@@ -44,8 +54,8 @@ type place struct {
 	offset, size int64
 }
 
-func newUploader(c *Client, addr, dir string) *uploader {
-	return &uploader{client: c, addr: addr, dir: dir, stored: map[[16]byte]place{}, packHash: new(job.Hash)}
+func newUploader(c *Client, sent receipts, dir string) *uploader {
+	return &uploader{receipts: sent, client: c, dir: dir, stored: map[[16]byte]place{}, packHash: new(job.Hash)}
 }
 
 // add stores files, and gives done a copy of them with their content. That is
@@ -115,7 +125,7 @@ func (u *uploader) store(ctx context.Context, file job.File) (place, error) {
 		_, err = io.ReadFull(source, u.pack[at.offset:])
 	} else {
 		at.blob, at.offset = new(job.Hash), 0
-		*at.blob, err = u.put(ctx, source, at.size)
+		*at.blob, err = u.put(ctx, source.version(), source, at.size)
 	}
 	if err == nil {
 		err = source.unchanged()
@@ -125,17 +135,23 @@ func (u *uploader) store(ctx context.Context, file job.File) (place, error) {
 }
 
 func (u *uploader) putBytes(ctx context.Context, data []byte) (job.Hash, error) {
-	return u.put(ctx, bytes.NewReader(data), int64(len(data)))
+	return u.put(ctx, sha256.Sum256(data), bytes.NewReader(data), int64(len(data)))
 }
 
-// put streams a blob, and checks that the broker has what was sent.
-func (u *uploader) put(ctx context.Context, r io.Reader, size int64) (job.Hash, error) {
+// put streams a blob unless it has a receipt, and checks that the broker has what was sent.
+func (u *uploader) put(ctx context.Context, receipt job.Hash, r io.Reader, size int64) (job.Hash, error) {
+	if hash, found := u.blobs[receipt]; found {
+		return hash, nil
+	}
 	sum := sha256.New()
 	body := io.TeeReader(io.LimitReader(r, size), sum)
 	stored, err := exchange[api.Stored](ctx, u.client, u.addr,
 		request{http.MethodPost, "/v1/blobs", body, size, "application/octet-stream"})
 	if err == nil && (stored.Size != size || stored.Blob != job.Hash(sum.Sum(nil))) {
 		err = markedf(errFault, "it stored other bytes than were sent")
+	}
+	if err == nil {
+		u.blobs[receipt] = stored.Blob
 	}
 	return stored.Blob, err
 }
@@ -159,6 +175,10 @@ func openInput(dir string, want job.File) (*input, error) {
 		return nil, in.failure(err)
 	}
 	return in, nil
+}
+
+func (in *input) version() job.Hash {
+	return sha256.Sum256(fmt.Appendf(nil, "%s\x00%d", in.want.Path, in.opened.ModTime().UnixNano()))
 }
 
 func (in *input) Read(p []byte) (int, error) {
