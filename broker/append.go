@@ -88,17 +88,38 @@ func (s *submission) commitAppend(ctx context.Context, id ledger.JobID, before *
 	if err := s.take(ctx, s.gatherPages, s.checkRows, checkOutputs, s.secure); err != nil {
 		return err
 	}
+	var err error
+	s.appending.with(id, func(*struct{}) { err = s.proposeAppend(ctx, id, before.Total) })
+	switch {
+	case errors.Is(err, ledger.ErrClosed), errors.Is(err, ledger.ErrNoJob):
+		return notOpen(id, &before.Spec)
+	case errors.Is(err, ledger.ErrInvalid), errors.Is(err, ledger.ErrFull) && before.Total+s.command.Total > job.MaxTasks:
+		return fail(api.Conflict, "job %d has as many tasks, or links between them, as a job can; close it and open another", id)
+	}
+	return explainFull(err)
+}
+
+// proposeAppend checks the outputs again if the job has grown beyond the tasks
+// that they were checked against.
+func (s *submission) proposeAppend(ctx context.Context, id ledger.JobID, checked int) error {
+	var now ledger.Submit
+	s.Replica.View(func(l *ledger.Ledger) {
+		if j := l.Job(id); j != nil {
+			if _, repeated := j.Appended(s.request.Key); !repeated {
+				now = j.Submit
+			}
+		}
+	})
+	if now.Total > checked {
+		if err := s.checkOutputs(ctx, &now); err != nil {
+			return err
+		}
+	}
 	c := &s.command
 	_, err := s.Replica.Propose(ctx, ledger.Command{Append: &ledger.Append{
 		Job: id, Key: s.request.Key, Total: c.Total, Pages: c.Pages, Links: c.Links, Relative: true, Varied: c.Varied, Largest: c.Largest,
 	}})
-	switch {
-	case errors.Is(err, ledger.ErrClosed), errors.Is(err, ledger.ErrNoJob):
-		return notOpen(id, &before.Spec)
-	case errors.Is(err, ledger.ErrInvalid), errors.Is(err, ledger.ErrFull) && before.Total+c.Total > job.MaxTasks:
-		return fail(api.Conflict, "job %d has as many tasks, or links between them, as a job can; close it and open another", id)
-	}
-	return explainFull(err)
+	return err
 }
 
 // otherSetting returns the flag of something that an append asks for, that only

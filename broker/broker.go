@@ -35,6 +35,8 @@ type Broker struct {
 	causes    memo[causeTally]
 	samples   memo[rowSample]
 	timelines timeline.Cache
+	// appending lets the appends to a job commit in turn.
+	appending memo[struct{}]
 }
 
 // handler answers a request. It may take long, and need not look at the response.
