@@ -2,6 +2,7 @@ package link
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -41,7 +42,7 @@ func (h *Hub) readingOf(ctx context.Context, j *ledger.Submit) (r *reading, err 
 	}
 	for _, id := range j.Spec.After {
 		files, err := h.outputsOfJob(ctx, ledger.JobID(id))
-		if err != nil {
+		if _, gone := errors.AsType[unmet](err); err != nil && (!gone || !r.orderOnly) {
 			return nil, err
 		}
 		r.parents = append(r.parents, files)

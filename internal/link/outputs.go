@@ -65,11 +65,16 @@ type catalogue struct {
 func (h *Hub) outputsOfJob(ctx context.Context, id ledger.JobID) (outputs, error) {
 	var total int
 	var epoch uint64
+	var gone bool
 	h.Replica.View(func(l *ledger.Ledger) {
-		if j := l.Job(id); j != nil && j.Stores && !j.Collected {
+		j := l.Job(id)
+		if gone = j == nil || j.Stores && j.Collected; !gone && j.Stores {
 			total, epoch = j.Total, j.Epoch
 		}
 	})
+	if gone {
+		return nil, unmetf("it comes after job %d, whose outputs the grid no longer keeps; submit it again, with the fetched files as --in", id)
+	}
 	h.mu.Lock()
 	c := h.catalogues[id]
 	if c == nil || c.epoch != epoch {
