@@ -69,7 +69,7 @@ func (s *submission) validate() error {
 		return fail(api.Invalid, "the list of tasks is over the limit of %d MiB; split the job", api.MaxPages)
 	case listed && spec.Range != "":
 		return errors.New("the grid cuts a range itself; give it no rows")
-	case !listed && !spec.Empty() && (len(spec.Each) > 0 || len(spec.In) > 0 || spec.EachLine != "" || spec.Table != "" || spec.Commands != ""):
+	case !listed && !spec.Open && (len(spec.Each) > 0 || len(spec.In) > 0 || spec.EachLine != "" || spec.Table != "" || spec.Commands != ""):
 		return errors.New("the grid cannot read files of yours; send the tasks as rows, and their inputs as blobs")
 	}
 	return nil

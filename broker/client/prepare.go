@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"hash"
 	"io"
@@ -31,6 +32,8 @@ type Prepared struct {
 	// earliest is the first deadline of any task, or 0.
 	earliest job.Time
 	inputs   inputFinder
+	// barren says why the source of an open job gave no task.
+	barren error
 	// addition is nil unless the tasks join an open job, and scripts are then theirs to bring.
 	addition *addition
 	scripts  []job.Input
@@ -73,6 +76,9 @@ func (p *Prepared) Fingerprint() string { return hex.EncodeToString(p.digest.Sum
 // Warnings says in plain words what is allowed, but is probably not meant.
 func (p *Prepared) Warnings() []string {
 	warnings := p.spec.Doubts()
+	if p.barren != nil {
+		warnings = append(warnings, fmt.Sprintf("the job begins empty (%v)", p.barren))
+	}
 	if first := cmp.Or(p.earliest, p.spec.Deadline); first != 0 && first.Std().Before(time.Now()) {
 		warnings = append(warnings, fmt.Sprintf("the deadline %v has passed already", first))
 	}
@@ -125,7 +131,9 @@ func (p *Prepared) prepare(stdin io.Reader) error {
 	next, stop := iter.Pull2(p.source(stdin))
 	defer stop()
 	row, err, more := next()
-	if err != nil {
+	if p.spec.Open && errors.Is(err, job.ErrNoTasks) {
+		p.barren = err
+	} else if err != nil {
 		return err
 	}
 	if p.template, err = p.spec.Compile(); err != nil {
@@ -136,7 +144,7 @@ func (p *Prepared) prepare(stdin io.Reader) error {
 	if err := codec.WriteFrame(p.digest, timeless); err != nil {
 		return err
 	}
-	if err := p.findShared(); err != nil || p.spec.Empty() {
+	if err := p.findShared(); err != nil || p.spec.Empty() || p.barren != nil {
 		return err
 	}
 	if p.implicit() && p.spec.Array != "" && len(p.spec.Out) == 0 {

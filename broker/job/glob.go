@@ -1,6 +1,7 @@
 package job
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -14,9 +15,11 @@ import (
 // readGlobs goes through the patterns in order, and takes each file once.
 func (s *Spec) readGlobs(emit emitter) error {
 	seen := map[string]bool{}
-	for _, pattern := range s.Each {
+	for i, pattern := range s.Each {
 		names, err := s.glob(expandHome(s.Fill(pattern)))
-		if err != nil {
+		if s.Open && errors.Is(err, ErrNoTasks) && len(seen)+len(s.Each)-1-i > 0 {
+			continue // its files may come later, and other patterns must not be left out
+		} else if err != nil {
 			return &fieldError{"each", err}
 		}
 		for _, name := range names {
@@ -69,11 +72,17 @@ func (s *Spec) glob(pattern string) ([]string, error) {
 		return nil, fmt.Errorf("%q matches only directories; for the files in them, write '%s', or list them for --each-line and add --in {}",
 			pattern, filepath.Join(pattern, "*"))
 	} else if len(names) == 0 {
-		return nil, fmt.Errorf("%q matches no file in %s", pattern, s.locate(base))
+		return nil, noMatch(fmt.Sprintf("%q matches no file in %s", pattern, s.locate(base)))
 	}
 	slices.Sort(names)
 	return slices.Compact(names), nil
 }
+
+// noMatch is [ErrNoTasks] in a pattern's words.
+type noMatch string
+
+func (e noMatch) Error() string { return string(e) }
+func (noMatch) Unwrap() error   { return ErrNoTasks }
 
 // directory is [os.DirFS] without its refusal of names that are not UTF-8.
 type directory string

@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// ErrNoTasks is wrapped by the error for a list or table without any task.
+// ErrNoTasks is wrapped by the error for a pattern, list or table without any task.
 var ErrNoTasks = errors.New("there are no tasks")
 
 // Rows streams one Row for each task, from wherever s says that they come. A
