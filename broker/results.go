@@ -74,7 +74,7 @@ func (list *listing) scan(l *ledger.Ledger, j *ledger.Job, from int, all bool) (
 	for next = from; next < min(j.Records(), from+maxScan) && !list.full(); next++ {
 		r := list.reader.At(j, next)
 		last := r.Last()
-		if j.Current(next, &r) && (all || r.State != ledger.Done || len(last.Outputs) > 0 || len(last.Blobs()) > 0) {
+		if j.Current(next, &r) && (all || r.State != ledger.Done || len(last.Outputs) > 0 || last.Dropped != "" || len(last.Blobs()) > 0) {
 			list.addRecord(l, j, &r)
 		}
 	}

@@ -72,8 +72,10 @@ func (e *Executor) perform(ctx context.Context, a *attempt, node string) error {
 		return ctx.Err()
 	case err == nil && len(task.Outputs) > 0:
 		err = box.collect(a, task.Outputs)
+		a.outcome.Dropped = clip(box.changedInput(a.outcome.Outputs))
 	case err == nil:
 		err = box.collect(a, []string{"."})
+		a.outcome.Dropped = clip(box.changedAbove())
 	case !task.Private && t.Spec.Dir != "":
 		err = fmt.Errorf("%w (it ran in an empty directory, since %s has no %s; declare its files with --in or --with)", err, node, t.Spec.Dir)
 	}

@@ -21,7 +21,7 @@ type Why struct {
 
 // Reason is one cause of a wait or a failure.
 type Reason struct {
-	// Code is a word for programs, such as "memory". docs/reference.md lists them.
+	// Code is a word for programs, such as "memory". docs/looking.md lists them.
 	Code string `json:"code"`
 	Text string `json:"text"`
 }

@@ -122,6 +122,9 @@ func unreachable(addr string, fault error) error {
 	if netErr, ok := errors.AsType[*net.OpError](fault); ok {
 		fault = netErr.Err
 	}
+	if errors.Is(fault, syscall.ECONNREFUSED) {
+		return markedf(ErrUnreachable, "cannot reach the grid at %s: connection refused, so no node runs there", addr)
+	}
 	return markedf(ErrUnreachable, "cannot reach the grid at %s: %s", addr, strings.TrimPrefix(fault.Error(), "connect: "))
 }
 

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -151,7 +152,7 @@ func (f *fetch) deliver(ctx context.Context, tasks []Task) error {
 	var files []*delivery
 	for _, task := range tasks {
 		delete(f.lost, task.Task)
-		f.stored = f.stored || len(task.Outputs) > 0 || !task.Stdout.IsZero() || !task.Stderr.IsZero()
+		f.stored = f.stored || len(task.Outputs) > 0 || task.Dropped != "" || !task.Stdout.IsZero() || !task.Stderr.IsZero()
 		for _, file := range task.Outputs {
 			d := &delivery{task: task.Task, file: file}
 			var err error
@@ -183,7 +184,10 @@ func (f *fetch) settle(tasks []Task, files []*delivery) error {
 			f.lost[task.Task] = task
 			continue
 		}
-		if task.State == Done && len(task.Outputs) > 0 {
+		if task.Dropped != "" && task.State == Done && f.counted.Bit(task.Task) == 0 {
+			f.result.Dropped, f.result.FirstDropped = f.result.Dropped+1, cmp.Or(f.result.FirstDropped, task.Dropped)
+		}
+		if task.State == Done && (len(task.Outputs) > 0 || task.Dropped != "") {
 			f.counted.SetBit(&f.counted, task.Task, 1)
 		}
 		if f.opts.OnTask != nil {

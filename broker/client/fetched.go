@@ -25,6 +25,10 @@ type Fetched struct {
 	// sinope-clash/JOB.TASK too. FirstSetAside is the own path of one of them.
 	SetAside      int
 	FirstSetAside string
+	// Dropped counts the tasks that changed a file which does not come back.
+	// FirstDropped is the [Task.Dropped] of one of them.
+	Dropped      int
+	FirstDropped string
 	// Leftovers counts the files of failed tasks, which are in
 	// sinope-failed/JOB.TASK under Dir.
 	Leftovers int

@@ -147,4 +147,7 @@ type Task struct {
 	// Outputs are those of a done task or, under job.KeepAll, what a failed
 	// one left in its directory.
 	Outputs []job.File `json:"outputs,omitempty"`
+	// Dropped names one file whose change does not come back: an input of a task
+	// with declared outputs, or a file above the task's working directory.
+	Dropped string `json:"dropped,omitempty"`
 }

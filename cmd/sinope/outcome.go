@@ -78,6 +78,14 @@ func sayFetched(screen *progress, got client.Fetched) {
 		screen.say("sinope: warning: only an --out replaces a file, so the new version of %s%s went to %s",
 			got.FirstSetAside, others, nearby(got.Dir, "sinope-clash"))
 	}
+	if got.Dropped > 0 {
+		advice := "With --out only those paths come back, so copy such a file to an --out of its own."
+		if len(got.Status.Out) == 0 {
+			advice = "Nothing above the job's directory comes back, so run the job from one that holds its inputs."
+		}
+		screen.say("sinope: warning: %s changed files that did not come back, such as %s. %s",
+			counted(got.Dropped, "task"), printable(got.FirstDropped), advice)
+	}
 	if got.Leftovers > 0 {
 		screen.say("Left by failed tasks: %s in %s", counted(got.Leftovers, "file"), nearby(got.Dir, "sinope-failed"))
 	}

@@ -200,6 +200,7 @@ func printTask(w io.Writer, room int, t client.Task) error {
 	for _, file := range t.Outputs {
 		f.add("Output", fmt.Sprintf("%s (%v)", file.Path, job.Size(file.Content.Size)))
 	}
+	f.add("Dropped", t.Dropped)
 	out := bufio.NewWriter(w)
 	fmt.Fprint(out, f.String())
 	attempts := table[client.Attempt]{out: out, room: room, columns: []column[client.Attempt]{

@@ -26,6 +26,8 @@ type Outcome struct {
 	// Listed names the blobs that it refers to.
 	Manifest job.Ref    `msgpack:"manifest,omitempty"`
 	Listed   []job.Hash `msgpack:"listed,omitempty"`
+	// Dropped is the path of a file that the task changed, and that is not among its outputs.
+	Dropped string `msgpack:"dropped,omitempty"`
 
 	// Digest sums up stdout and the outputs, if the job compares results.
 	Digest job.Hash `msgpack:"digest,omitempty"`
@@ -199,6 +201,7 @@ func (l *Ledger) start(j *Job, a *Attempt, at job.Time) {
 }
 
 func (l *Ledger) keepCopies(j *Job, o *Outcome, copies []Copy) {
+	j.Stores = j.Stores || o.Dropped != "" // its user has yet to be told
 	for _, h := range slices.Compact(o.Blobs()) {
 		j.Stores = true
 		if i := slices.IndexFunc(copies, func(c Copy) bool { return c.Blob == h }); i >= 0 {

@@ -98,7 +98,7 @@ const MaxWeight = 128 << 10
 // Weight estimates the encoded size of an outcome, with the copies that it names.
 func Weight(o *ledger.Outcome) int {
 	const fixed, perFile, perBlob = 320, 100, 160
-	weight := fixed + len(o.Reason) + perBlob*len(o.Listed)
+	weight := fixed + len(o.Reason) + len(o.Dropped) + perBlob*len(o.Listed)
 	for _, f := range o.Outputs {
 		weight += perFile + len(f.Path)
 	}
