@@ -86,7 +86,11 @@ func checkDestination(to string) error {
 }
 
 func (f *follower) follow(ctx context.Context, cmd *cobra.Command, c *client.Client, id int, screen *progress, watch func(client.Status)) error {
-	got, err := f.patience.apply(c, screen).Fetch(ctx, id, client.FetchOptions{To: f.to, OnStatus: watch})
+	printed := false
+	got, err := f.patience.apply(c, screen).Fetch(ctx, id, client.FetchOptions{To: f.to, OnStatus: watch, OnTask: func(task client.Task) error {
+		printed = printed || !task.Stdout.IsZero()
+		return nil
+	}})
 	screen.clear()
 	status := got.Status
 	if ctx.Err() != nil && status.ID != 0 {
@@ -104,6 +108,8 @@ func (f *follower) follow(ctx context.Context, cmd *cobra.Command, c *client.Cli
 	sayFetched(screen, got)
 	if nothing := got.Files+got.Clashes+got.SetAside+got.Leftovers == 0; nothing && !status.Collected && (cmd.Name() == "fetch" || f.to != "") {
 		screen.say("There are no files to fetch. For what the tasks printed: sinope logs %d%s", status.ID, f.grid.hint())
+	} else if printed && nothing {
+		screen.say("For what the tasks printed: sinope logs %d%s", status.ID, f.grid.hint())
 	}
 	if status.Collected && status.Fetched {
 		return &exitError{exitFailed, fmt.Errorf("the outputs of job %d were fetched before, and the grid no longer keeps them", status.ID)}

@@ -45,10 +45,10 @@ func (l *launcher) start(req *request, files []uintptr) (int, *Outcome) {
 	for {
 		path, cached := l.lookUp(name, searchPath(attr.Env), req.Dir)
 		if path == "" {
-			return 0, &Outcome{ExitCode: exitNotFound, Reason: "command not found: " + name}
+			return 0, &Outcome{ExitCode: exitNotFound, Reason: describeNotFound(name, req.Dir)}
 		}
 		pid, err := l.exec(path, req.Args, attr, req)
-		if errors.Is(err, unix.ENOEXEC) && isText(fileHead(inDir(req.Dir, path))) {
+		if errors.Is(err, unix.ENOEXEC) && isForShell(fileHead(inDir(req.Dir, path))) {
 			pid, err = l.exec("/bin/sh", append([]string{"sh", "--", path}, req.Args[1:]...), attr, req)
 		}
 		if err == nil {

@@ -2,6 +2,7 @@ package proc
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -157,9 +158,8 @@ func (r *reaper) run(req *request, launcher *launcher, in *frameReader, out *rel
 	}
 	w := watch{reaper: r, req: req, in: in, out: out, main: watchChild(pid)}
 	outcome := w.run()
-	// After "#!/usr/bin/env", it is env that trips over a carriage return.
-	if outcome.ExitCode == exitNotFound && hasCRLF(fileHead(inDir(req.Dir, launcher.program))) {
-		outcome.Reason = launcher.program + ": " + reasonCRLF
+	if outcome.ExitCode == exitNotFound || outcome.ExitCode == exitCannotRun {
+		outcome.Reason = cmp.Or(launcher.blameScript(req), outcome.Reason)
 	}
 	return outcome
 }

@@ -78,7 +78,7 @@ func describeStartFailure(path, dir string, cause error) (code int, reason strin
 	case info.IsDir():
 		return exitCannotRun, path + ": it is a directory, not a program"
 	case info.Mode()&0o111 == 0:
-		return exitCannotRun, path + ": it is not executable; allow it with chmod +x"
+		return exitCannotRun, path + ": " + reasonNoRunBit
 	}
 	code, reason = describeContent(fileHead(file), cause)
 	return code, path + ": " + reason
@@ -92,10 +92,12 @@ func describeContent(head []byte, cause error) (code int, reason string) {
 	isScript = isScript && len(words) > 0
 	missing := errors.Is(cause, unix.ENOENT)
 	switch {
+	case hasBOM(head):
+		return exitCannotRun, reasonBOM
 	case missing && hasCRLF(head):
 		return exitCannotRun, reasonCRLF
 	case isScript && missing:
-		return exitNotFound, fmt.Sprintf("its interpreter %s is missing; install it, or correct the first line", words[0])
+		return exitNotFound, describeMissing(words[0])
 	case isScript && errors.Is(cause, unix.EACCES):
 		return exitCannotRun, fmt.Sprintf("permission denied, for it or for its interpreter %s", words[0])
 	case missing:
@@ -108,7 +110,22 @@ func describeContent(head []byte, cause error) (code int, reason string) {
 	return exitCannotRun, cause.Error()
 }
 
-const reasonCRLF = "its first line ends in a carriage return (CRLF); convert it with dos2unix"
+const (
+	reasonCRLF     = "its first line ends in a carriage return (CRLF); convert it with dos2unix"
+	reasonBOM      = "it has a byte-order mark before its #!; save it as UTF-8 without one"
+	reasonNoRunBit = "it is not executable; allow it with chmod +x"
+)
+
+func describeMissing(interpreter string) string {
+	return fmt.Sprintf("its interpreter %s is missing; install it, or correct the first line", interpreter)
+}
+
+func describeNotFound(name, dir string) string {
+	if info, err := os.Stat(inDir(dir, name)); err == nil && info.Mode().IsRegular() {
+		return fmt.Sprintf("command not found: %s; to run the file of that name, write ./%[1]s", name)
+	}
+	return "command not found: " + name
+}
 
 // fileHead returns as much of a file as the kernel reads to choose an interpreter.
 func fileHead(path string) []byte {
