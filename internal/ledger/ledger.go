@@ -119,8 +119,8 @@ type Effect struct {
 func (l *Ledger) Apply(c Command) Effect {
 	l.now, l.touched = max(c.Time, 1), nil
 	e := l.dispatch(c)
-	for i := 0; i < len(l.touchedJobs); i++ { // settling one may touch those that come after it
-		l.settle(l.touchedJobs[i])
+	for settled := 0; settled != len(l.touchedJobs); settled++ { // settling one may touch those that come after it
+		l.settle(l.touchedJobs[settled])
 	}
 	l.touchedJobs, l.reader = l.touchedJobs[:0], Reader{}
 	e.Nodes = l.touched

@@ -210,8 +210,9 @@ func (l *Ledger) settleFamily(j *Job) {
 			l.orphan(j, j.Total, reason)
 		}
 	}
-	for i := 0; i < len(j.doubtful); i++ {
-		task := j.doubtful[i]
+	for len(j.doubtful) > 0 {
+		task := j.doubtful[0]
+		j.doubtful = j.doubtful[1:]
 		for _, parent := range j.parents[task] {
 			if j.marks[task-1].state() != Waiting {
 				break
