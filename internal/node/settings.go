@@ -42,6 +42,8 @@ func (c *Config) remember(last settings) settings {
 	} else if len(c.Labels) == 1 && c.Labels[0] == "" {
 		c.Labels = nil
 	}
+	last.Pool.Account = orLast(c, "account", "", last.Pool.Account)
+	last.Pool.Partition = orLast(c, "partition", "", last.Pool.Partition)
 	c.Buffer, c.LoadReports, c.Pool = cmp.Or(c.Buffer, last.Buffer), cmp.Or(c.LoadReports, last.LoadReports), c.Pool.Or(last.Pool)
 	c.GPUs, c.Nice = orLast(c, "gpus", c.GPUs, last.GPUs), orLast(c, "nice", c.Nice, last.Nice)
 	c.OutboundOnly = orLast(c, "outbound-only", c.OutboundOnly, last.OutboundOnly)
