@@ -118,6 +118,10 @@ func (c *Client) SubmitPipeline(ctx context.Context, pl *Pipeline, key func(*Pre
 		if err != nil {
 			return accepted, err
 		}
+		// At a second call the last job is one of the pipeline's own, and the first call's must stand.
+		if k := slices.Index(p.spec.After, Last); k >= 0 && k < len(status.After) {
+			pl.pinLast(outside, status.After[k])
+		}
 		accepted = append(accepted, status)
 	}
 	return accepted, nil
@@ -136,6 +140,16 @@ func (c *Client) resolveAll(ctx context.Context, pl *Pipeline) ([][]int, error) 
 		}
 	}
 	return outside, nil
+}
+
+func (pl *Pipeline) pinLast(outside [][]int, last int) {
+	for i, p := range pl.jobs {
+		for k, id := range p.spec.After {
+			if id == Last {
+				outside[i][k] = last
+			}
+		}
+	}
 }
 
 // source is [job.Spec.Rows], except that a pattern of Each that matches declared
