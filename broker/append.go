@@ -62,10 +62,26 @@ func (b *Broker) appendTasks(r *http.Request) (*reply, error) {
 	default:
 		err = s.commitAppend(r.Context(), id, &before)
 	}
+	if err == nil {
+		err = b.withJob(r, func(_ *ledger.Ledger, j *ledger.Job) error { return checkAppended(j, &request) })
+	}
 	if err != nil {
 		return nil, err
 	}
 	return b.statusOf(r, id)
+}
+
+// checkAppended refuses a request whose key has added other tasks.
+func checkAppended(j *ledger.Job, request *api.Submit) error {
+	added, found := j.Appended(request.Key)
+	other := len(request.Rows) > 0 && len(request.Rows) != added.Total
+	if added.Fingerprint != "" && request.Fingerprint != "" {
+		other = added.Fingerprint != request.Fingerprint
+	}
+	if found && other {
+		return fail(api.Conflict, "the key %q has added other tasks to job %d, from task %d on; use a new key", added.Key, j.ID, added.First)
+	}
+	return nil
 }
 
 // withNumberedJob is withJob for a request that changes the job, and may be repeated.
@@ -117,7 +133,8 @@ func (s *submission) proposeAppend(ctx context.Context, id ledger.JobID, checked
 	}
 	c := &s.command
 	_, err := s.Replica.Propose(ctx, ledger.Command{Append: &ledger.Append{
-		Job: id, Key: s.request.Key, Total: c.Total, Pages: c.Pages, Links: c.Links, Relative: true, Varied: c.Varied, Largest: c.Largest,
+		Job: id, Key: s.request.Key, Fingerprint: s.request.Fingerprint,
+		Total: c.Total, Pages: c.Pages, Links: c.Links, Relative: true, Varied: c.Varied, Largest: c.Largest,
 	}})
 	return err
 }

@@ -103,6 +103,9 @@ func (q *inquiry) explain() string {
 			q.add("cancelled", "%s", q.j.CancelReason)
 		}
 		return "was cancelled"
+	case record.Orphaned() && q.l.Ready(q.j, q.task):
+		q.add("parent", "%s", last.Reason)
+		return "failed without running"
 	case record.Orphaned():
 		q.add("parent", "%s; it waits again when that is retried", last.Reason)
 		return "failed without running"

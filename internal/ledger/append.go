@@ -14,6 +14,8 @@ const keptAppends = 1024
 type Append struct {
 	Job JobID  `msgpack:"job"`
 	Key string `msgpack:"key"`
+	// Fingerprint tells a repeat from other tasks under the same key.
+	Fingerprint string `msgpack:"fingerprint,omitempty"`
 	// Total counts the new tasks, which Links know by their numbers in the whole job.
 	// The next four are as in Submit.
 	Total   int    `msgpack:"total,omitempty"`
@@ -29,9 +31,10 @@ type Append struct {
 
 // Appended records the tasks that were added under one key.
 type Appended struct {
-	Key   string `msgpack:"key"`
-	First int    `msgpack:"first"`
-	Total int    `msgpack:"total"`
+	Key         string `msgpack:"key"`
+	First       int    `msgpack:"first"`
+	Total       int    `msgpack:"total"`
+	Fingerprint string `msgpack:"fingerprint,omitempty"`
 }
 
 // Growing reports whether the job is open to more tasks.
@@ -70,7 +73,7 @@ func (l *Ledger) appendTasks(c *Append) Effect {
 	}
 	if c.Total > 0 {
 		kept := j.Appends[max(0, len(j.Appends)+1-keptAppends):]
-		j.Appends = append(slices.Clip(kept), Appended{c.Key, j.Total + 1, c.Total})
+		j.Appends = append(slices.Clip(kept), Appended{c.Key, j.Total + 1, c.Total, c.Fingerprint})
 		j.Pages, j.Links = append(slices.Clip(j.Pages), c.Pages...), append(slices.Clip(j.Links), links...)
 		j.Varied = j.Varied || c.Varied
 		j.Largest.CPUs, j.Largest.Mem = max(j.Largest.CPUs, c.Largest.CPUs), max(j.Largest.Mem, c.Largest.Mem)

@@ -174,8 +174,8 @@ func (l *Ledger) reopenOrphan(j *Job, task int) {
 	}
 }
 
-// Orphaned reports whether the task failed since something that it comes after did.
-// Its last outcome then gives the reason, and is of no attempt and no node.
+// Orphaned reports whether the task failed since something that it comes after did, or
+// left it no input. Its last outcome then gives the reason, and is of no attempt and no node.
 func (r *Record) Orphaned() bool { return r.State == Failed && r.Last().Attempt == 0 }
 
 // orphan fails a task, unless it has finished or runs already.

@@ -40,6 +40,20 @@ func TestAFailedParentFailsItsChildrenUntilItIsRetried(t *testing.T) {
 	}
 }
 
+func TestAMissingInputFailsATaskAndNoNode(t *testing.T) {
+	g, j := chain(t)
+	g.end("a", "", g.place("a", 1)...)
+	g.do(Command{Report: &Report{Node: "a", Unmet: []Eviction{{g.place("a", 2)[0].ID, "no parent wrote it"}}}})
+	g.want(2, Failed, 0, "no parent wrote it")
+	g.want(3, Failed, 0, "it comes after task 2, which failed")
+	if n := g.Node("a"); n.Conduct.Strikes > 0 || len(n.Queue) > 0 {
+		t.Errorf("the node has %d strikes and %d attempts", n.Conduct.Strikes, len(n.Queue))
+	}
+	if e := g.do(Command{Retry: &Retry{Job: j.ID, Task: 2, Failed: true}}); e.Count != 2 {
+		t.Errorf("%d tasks were retried", e.Count)
+	}
+}
+
 func TestBadLinksAreRefused(t *testing.T) {
 	for want, all := range map[error][][]Link{
 		ErrCycle:   {{{1, []int{1}}}, {{1, []int{3}}, {2, []int{1}}, {3, []int{2}}}},

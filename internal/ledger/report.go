@@ -87,6 +87,9 @@ type Report struct {
 	Pauses []Pause `msgpack:"pauses,omitempty"`
 	// Evicted lists started attempts that the node has ended through no fault of theirs.
 	Evicted []Eviction `msgpack:"evicted,omitempty"`
+	// Unmet lists unstarted attempts whose tasks cannot have what they want of their
+	// parents. The leader reports them, and they fail on no node.
+	Unmet []Eviction `msgpack:"unmet,omitempty"`
 	// Condition comes with the first report of a link, and when it changes.
 	Condition *Condition `msgpack:"condition,omitempty"`
 }
@@ -133,6 +136,7 @@ func (r *Report) Merge(more *Report) {
 	r.Starts, r.Outcomes = append(r.Starts, more.Starts...), append(r.Outcomes, more.Outcomes...)
 	r.Copies, r.Returned = append(r.Copies, more.Copies...), append(r.Returned, more.Returned...)
 	r.Pauses, r.Evicted = append(r.Pauses, more.Pauses...), append(r.Evicted, more.Evicted...)
+	r.Unmet = append(r.Unmet, more.Unmet...)
 	if more.Condition != nil {
 		r.Condition = more.Condition
 	}
@@ -140,7 +144,7 @@ func (r *Report) Merge(more *Report) {
 
 // Empty reports whether r has nothing to commit.
 func (r *Report) Empty() bool {
-	return len(r.Starts)+len(r.Outcomes)+len(r.Returned)+len(r.Pauses)+len(r.Evicted) == 0 && r.Condition == nil
+	return len(r.Starts)+len(r.Outcomes)+len(r.Returned)+len(r.Pauses)+len(r.Evicted)+len(r.Unmet) == 0 && r.Condition == nil
 }
 
 func (l *Ledger) report(c *Report) Effect {
@@ -164,6 +168,12 @@ func (l *Ledger) report(c *Report) Effect {
 	for _, id := range c.Returned {
 		if j, a := own(id); a != nil && a.Started == 0 {
 			l.detach(j, a)
+		}
+	}
+	for _, e := range c.Unmet {
+		if j, a := own(e.Attempt); a != nil && a.Started == 0 {
+			l.detach(j, a)
+			l.orphan(j, a.Task, e.Reason)
 		}
 	}
 	for _, p := range c.Pauses {

@@ -75,7 +75,7 @@ func (s *session) feed(ctx context.Context) error {
 			return err
 		}
 		if len(refused) > 0 {
-			if _, err := s.hub.Replica.Propose(ctx, ledger.Command{Report: &ledger.Report{Node: s.node, Outcomes: refused}}); err != nil {
+			if _, err := s.hub.Replica.Propose(ctx, ledger.Command{Report: &ledger.Report{Node: s.node, Unmet: refused}}); err != nil {
 				return err
 			}
 		}
@@ -143,8 +143,8 @@ func (s *session) sendNews(u Update) error {
 
 // assign makes an update of attempts and their rows. Those whose rows cannot be
 // read now are tried again at the next heartbeat. Those that cannot have what they
-// want of their parents fail here, as they would on the node.
-func (s *session) assign(ctx context.Context, fresh []unsent, jobs map[ledger.JobID]*source) (u Update, refused []ledger.Outcome) {
+// want of their parents are refused, since no node could do better.
+func (s *session) assign(ctx context.Context, fresh []unsent, jobs map[ledger.JobID]*source) (u Update, refused []ledger.Eviction) {
 	ctx, cancel := context.WithTimeout(ctx, rowWait)
 	defer cancel()
 	for _, j := range jobs {
@@ -163,8 +163,7 @@ func (s *session) assign(ctx context.Context, fresh []unsent, jobs map[ledger.Jo
 		}
 		err := s.complete(ctx, j, &a)
 		if reason, ok := errors.AsType[unmet](err); ok {
-			now := s.hub.Clock.Now()
-			refused = append(refused, ledger.Outcome{Attempt: a.ID, Started: now, Finished: now, ExitCode: -1, Reason: reason.Error()})
+			refused = append(refused, ledger.Eviction{Attempt: a.ID, Reason: reason.Error()})
 			continue
 		} else if j.failed = err; err != nil {
 			s.hub.Log.Debug("tasks wait for their list", "job", a.Job, "cause", err)
