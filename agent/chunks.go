@@ -81,7 +81,7 @@ func (s *Scheduler) chunks(g *grid, j *ledger.Job) (placements []ledger.Placemen
 func (g *grid) wants(o *outlook, j *ledger.Job, needs *ledger.Needs) int {
 	room, has := o.slots/o.width(needs), 0
 	for _, a := range o.Queue {
-		if a.Owner() == j && (a.Started == 0 || g.remaining(o, a) > lowWater/8) {
+		if a.Owner() == j && !o.suspended(a) && (a.Started == 0 || g.remaining(o, a) > lowWater/8) {
 			has++
 		}
 	}

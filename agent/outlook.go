@@ -135,7 +135,8 @@ func (g *grid) add(o *outlook) {
 	}
 	if len(o.Queue) > 0 {
 		g.watched = append(g.watched, o)
-	} else if o.Benched() {
+	}
+	if o.Benched() && o.queued == 0 && o.idle > 0 {
 		g.benched = append(g.benched, o)
 	}
 	if !o.Working() {

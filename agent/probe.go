@@ -3,6 +3,7 @@ package agent
 import (
 	"slices"
 
+	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/ledger"
 )
 
@@ -12,7 +13,7 @@ const byProbe = "probe"
 // has, or else the last of the longest queue.
 func (s *Scheduler) probe(g *grid) *ledger.Plan {
 	for _, o := range g.benched {
-		if due := o.Conduct.NextProbe; g.Now < due {
+		if due := g.nextProbe(o); g.Now < due {
 			if g.queued > 0 || len(g.Ledger.Backlog()) > 0 {
 				g.wakeAt(due)
 			}
@@ -21,12 +22,45 @@ func (s *Scheduler) probe(g *grid) *ledger.Plan {
 		b := batch{nodes: []*outlook{o}, suits: func(_ *outlook, j *ledger.Job, task int, needs ledger.Needs) bool {
 			return g.probes(o, j, task, needs)
 		}}
-		if s.gather(g, &b, 1, nil); len(b.items) > 0 {
+		if s.gather(g, &b, 1, nil); len(b.items) == 0 {
+			b.items = g.probeChunk(o)
+		}
+		if len(b.items) > 0 {
 			p := g.placement(o, b.items[0].job, b.items[0].task, b.items[0].Needs, 0)
 			p.Probe = true
 			return lone(b.items[0].job, byProbe, p)
 		}
 		s.recallProbe(g, o)
+	}
+	return nil
+}
+
+// nextProbe returns when a benched node may have a task. In quarantine it runs one probe at a time.
+// A trial can last as long as the longest task, so there the next follows one that keeps running.
+func (g *grid) nextProbe(o *outlook) job.Time {
+	due := o.Conduct.NextProbe
+	for _, a := range o.Queue {
+		switch {
+		case !a.Probe || o.suspended(a):
+		case o.Quarantined():
+			return never
+		default:
+			due = max(due, a.Started.Add(job.Duration(g.cfg.StuckAfter)))
+		}
+	}
+	return due
+}
+
+// probeChunk returns a small chunk of the first range that may try a benched node, if there is one.
+func (g *grid) probeChunk(o *outlook) []item {
+	for _, j := range g.backlog() {
+		if j.Uncut() == 0 || j.Policy() == job.PolicyAuto {
+			continue
+		}
+		needs := chunkNeeds(j, j.Uncut()/int64(firstPart*(g.slots+o.slots))+1)
+		if j.Placeable(ledger.Placement{Needs: needs}) && g.probes(o, j, 0, needs) {
+			return []item{{job: j, Needs: needs}}
+		}
 	}
 	return nil
 }

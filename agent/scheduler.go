@@ -105,6 +105,9 @@ func (s *Scheduler) Decide(w World) Decision {
 	if len(s.moves) == 0 {
 		d.Plan = s.race(g)
 	}
+	if d.Plan == nil {
+		d.Plan = doom(g)
+	}
 	d.Asks, d.Wake = g.asks(), g.wake
 	return d
 }
@@ -122,4 +125,14 @@ func choose(g *grid) (plan *ledger.Plan) {
 		plan.Choices = append(plan.Choices, ledger.Choice{Job: j.ID, Policy: policy, Why: why})
 	}
 	return plan
+}
+
+// doom goes on failing a large job that comes after one which failed.
+func doom(g *grid) *ledger.Plan {
+	for _, j := range g.backlog() {
+		if g.Ledger.Doomed(j) {
+			return &ledger.Plan{Doomed: j.ID}
+		}
+	}
+	return nil
 }

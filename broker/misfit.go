@@ -109,7 +109,7 @@ func absences(l *ledger.Ledger, j *ledger.Job, task int, needs ledger.Needs) (re
 	avoids := j.Avoids(task)
 	for _, n := range l.Nodes() {
 		if n.Roles.Executor && n.Service != ledger.Removed && !j.Admits(n, task, needs) && j.Suits(n, needs) && !slices.Contains(avoids, n.ID) {
-			if reasons = append(reasons, absence(j, n, needs)); len(reasons) == 2*namesShown {
+			if reasons = append(reasons, absence(j, n, task, needs)); len(reasons) == 2*namesShown {
 				break
 			}
 		}
@@ -117,7 +117,7 @@ func absences(l *ledger.Ledger, j *ledger.Job, task int, needs ledger.Needs) (re
 	return reasons
 }
 
-func absence(j *ledger.Job, n *ledger.Node, needs ledger.Needs) client.Reason {
+func absence(j *ledger.Job, n *ledger.Node, task int, needs ledger.Needs) client.Reason {
 	switch c := &n.Conduct; {
 	case !n.Live():
 		return reason("node_away", "%s would suit, but was lost at %v", n.Name, n.Lost)
@@ -134,6 +134,8 @@ func absence(j *ledger.Job, n *ledger.Node, needs ledger.Needs) client.Reason {
 		return reason("trial", "%s failed %s in a row, and gets only probes until those have run elsewhere", n.Name, counted(c.Strikes, "task"))
 	case n.Condition.Yielding:
 		return reason("yielding", "%s is yielding to its owner, who keeps it busy", n.Name)
+	case j.Crowded(n, task, needs):
+		return reason("suspended", "%s would suit, but suspended tasks hold its memory or GPUs until they are resumed or cancelled", n.Name)
 	}
 	return reason("reliability", "%s has a success rate of %d%%, and --min-reliability asks for %d%%",
 		n.Name, int(n.Conduct.SuccessRate()), int(j.Spec.MinReliability))

@@ -187,7 +187,7 @@ func (q *inquiry) explainQueue(a *ledger.Attempt) {
 	}
 	switch c := n.Condition; {
 	case c.Yielding || c.Trouble != "":
-		q.reasons = append(q.reasons, absence(q.j, n, a.Needs))
+		q.reasons = append(q.reasons, absence(q.j, n, q.task, a.Needs))
 	case c.Unstarted > 0 && free.CPUs-c.Unstarted < a.CPUs:
 		q.add("pool_queue", "%s is queued in the pool %s, where batch jobs provide %d of %s; a new one is expected to wait %v",
 			q.it, n.Name, n.CPUs-c.Unstarted, counted(n.CPUs, "slot"), c.QueueWait)

@@ -56,6 +56,12 @@ var waits = []struct {
 	{"suspended", `"sinope resume 1.1" lets it go on`, func(s *scene) {
 		s.apply(ledger.Command{Suspend: &ledger.Suspend{Job: s.submit(2, job.Spec{}).ID, Task: 1}})
 	}},
+	{"suspended", "alpha would suit, but suspended tasks hold its memory", func(s *scene) {
+		j := s.submit(1, job.Spec{Mem: 5 * gigabyte})
+		s.start(j, 1, "alpha")
+		s.apply(ledger.Command{Suspend: &ledger.Suspend{Job: j.ID}})
+		s.submit(1, job.Spec{Mem: 5 * gigabyte})
+	}},
 	{"yielding", "alpha is yielding to its owner", func(s *scene) {
 		s.report("alpha", ledger.Report{Condition: &ledger.Condition{Yielding: true}})
 		s.submit(1, job.Spec{})

@@ -145,6 +145,11 @@ func TestYieldingKeepsTasksThatWouldLoseByMoving(t *testing.T) {
 		"on the only node": {func(r *rig, _ []ledger.AttemptID) { r.Apply(&link.Update{Directory: &link.Directory{}}) }, time.Hour},
 		"cut off":          {func(r *rig, _ []ledger.AttemptID) { r.Unlink() }, time.Hour},
 		"held by its user": {func(r *rig, ids []ledger.AttemptID) { r.Apply(&link.Update{Suspend: ids}) }, time.Hour},
+		"bound to its node": {func(r *rig, ids []ledger.AttemptID) {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.attempts[ids[0]].template.Spec.Require = []string{"node=" + r.name}
+		}, time.Hour},
 		"after an hour's work": {func(r *rig, ids []ledger.AttemptID) {
 			r.mu.Lock()
 			defer r.mu.Unlock()

@@ -3,6 +3,7 @@ package exec
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sinope-grid/sinope/internal/beacon"
@@ -81,10 +82,10 @@ func (e *Executor) observe(load float64, now time.Time) {
 }
 
 // moveOut evicts the attempts that have waited long enough for the owner. It
-// spares those that may not run again, and those that their user has suspended.
+// spares those that may not run again or elsewhere, and those that their user has suspended.
 func (e *Executor) moveOut(waited time.Duration) {
 	for _, a := range e.attempts {
-		if a.phase != running || a.eviction != "" || a.held || a.template.Spec.AtMostOnce {
+		if a.phase != running || a.eviction != "" || a.held || a.template.Spec.AtMostOnce || slices.Contains(a.template.Spec.Require, "node="+e.name) {
 			continue
 		}
 		ran := (a.pause.Since.Sub(a.Started) - a.pause.Before).Std()

@@ -1,5 +1,7 @@
 package ledger
 
+import "slices"
+
 // Chunk returns the first and the last number of a task of a range.
 func (j *Job) Chunk(task int) (from, to int64) {
 	if task < 1 || task > len(j.Cuts) {
@@ -41,3 +43,15 @@ func (l *Ledger) cut(j *Job, size int64) bool {
 const maxChunks = 1 << 20
 
 func (l *Ledger) cutRest(j *Job) bool { return l.cut(j, j.Units) }
+
+// uncutRest undoes cutRest when its task is reopened, or one slot would get all the rest of
+// the range. The task keeps its first number, since records name it.
+func (l *Ledger) uncutRest(j *Job, task int) {
+	if j.Units == 0 || task != j.Total {
+		return
+	}
+	if r, _ := l.reader.Latest(j, task); r.Round == 0 && r.Tries == 0 {
+		from, _ := j.Chunk(task)
+		j.Cuts = append(slices.Clip(j.Cuts[:task-1]), from-j.First+1)
+	}
+}

@@ -114,7 +114,8 @@ func (l *Ledger) readmit(n *Node) {
 func (l *Ledger) strike(n *Node, j *Job, a *Attempt, reason string) {
 	c := &n.Conduct
 	if a.Probe && n.Benched() {
-		l.backOff(n, j.open[a.Task] != nil)
+		elsewhere := func(other *Node) bool { return j.Admits(other, a.Task, a.Needs) }
+		l.backOff(n, j.open[a.Task] != nil && (n.Quarantined() || slices.ContainsFunc(l.nodes, elsewhere)))
 	}
 	if j.open[a.Task] == nil {
 		return // no other node will show whose fault it was
@@ -177,5 +178,6 @@ func (j *Job) Retriable() bool {
 
 // Probes reports whether a task of j may be placed on n as a probe.
 func (j *Job) Probes(n *Node, task int, needs Needs) bool {
-	return n.Benched() && n.offered() && j.Suits(n, needs) && !n.Condition.Bars(needs) && !slices.Contains(j.Avoids(task), n.ID)
+	return n.Benched() && n.offered() && j.Suits(n, needs) && !n.Condition.Bars(needs) && !slices.Contains(j.Avoids(task), n.ID) &&
+		!j.Crowded(n, task, needs)
 }

@@ -13,7 +13,7 @@ import (
 )
 
 func profile(id string, cpus int) Profile {
-	return Profile{ID: id, Name: id, CPUs: cpus, Speed: SpeedUnit, Roles: Roles{Executor: true}}
+	return Profile{ID: id, Name: id, CPUs: cpus, Mem: 100, Speed: SpeedUnit, Roles: Roles{Executor: true}}
 }
 
 // fixture is a ledger with some nodes, and a job that is the latest.
@@ -113,7 +113,7 @@ func TestAPlanKeepsOnlyWhatStillFits(t *testing.T) {
 		{Job: 1, Task: 1, Node: "a"},
 		{Job: 1, Task: 1, Node: "a"}, {Job: 1, Task: 2, Node: "a"}, {Job: 1, Task: 10, Node: "a"}, {Job: 2, Task: 3, Node: "a"},
 		{Job: 1, Task: 3, Node: "lost"}, {Job: 1, Task: 3, Node: "drained"}, {Job: 1, Task: 3, Node: "far"}, {Job: 1, Task: 3, Node: "none"},
-		{Job: 1, Task: 3, Node: "a", Needs: Needs{CPUs: 3}}, {Job: 1, Task: 3, Node: "a", Needs: Needs{Mem: 1}},
+		{Job: 1, Task: 3, Node: "a", Needs: Needs{CPUs: 3}}, {Job: 1, Task: 3, Node: "a", Needs: Needs{Mem: 101}},
 	}}})
 	if e.Count != 1 || g.Rounds()[0].Tasks != 1 {
 		t.Errorf("%d placements were kept", e.Count)

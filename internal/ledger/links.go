@@ -12,6 +12,9 @@ const (
 	MaxLinks = 50_000
 	// maxJobLinks bounds those of a job, however often it is appended to.
 	maxJobLinks = 20 * MaxLinks
+	// maxOrphans bounds the tasks that one command fails for a job that they come
+	// after, since each gets a record.
+	maxOrphans = 5000
 )
 
 // Link says which tasks of its job a task comes after.
@@ -192,18 +195,13 @@ func (l *Ledger) orphan(j *Job, task int, reason string) {
 // settleFamily fails the tasks that come after something that failed, and notes
 // whether the job waits for another.
 func (l *Ledger) settleFamily(j *Job) {
-	reason := ""
-	for parent := range l.parentJobs(j) {
-		if parent.Finished != 0 && !parent.succeeded() && reason == "" {
-			reason = fmt.Sprintf("it comes after job %d, which %s", parent.ID, fate(parent.Failed > 0))
-		}
-	}
 	if held := l.awaits(j); held != j.held {
 		j.held = held
 		j.Releases++
 	}
-	if reason != "" {
-		for task := 1; task <= len(j.marks) && j.Unfinished() > j.running; task++ {
+	if reason := l.doom(j); reason != "" {
+		limit := j.Failed + maxOrphans
+		for task := 1; task <= len(j.marks) && j.Unfinished() > j.running && j.Failed < limit; task++ {
 			l.orphan(j, task, reason)
 		}
 		if l.cutRest(j) {
@@ -223,6 +221,18 @@ func (l *Ledger) settleFamily(j *Job) {
 		}
 	}
 	j.doubtful = nil
+}
+
+// Doomed reports whether j has waiting tasks that are yet to fail, since a job that it comes after did.
+func (l *Ledger) Doomed(j *Job) bool { return j.held && j.Unfinished() > j.running && l.doom(j) != "" }
+
+func (l *Ledger) doom(j *Job) (reason string) {
+	for parent := range l.parentJobs(j) {
+		if parent.Finished != 0 && !parent.succeeded() {
+			return fmt.Sprintf("it comes after job %d, which %s", parent.ID, fate(parent.Failed > 0))
+		}
+	}
+	return ""
 }
 
 func (l *Ledger) awaits(j *Job) bool {

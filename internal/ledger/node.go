@@ -75,6 +75,8 @@ type Node struct {
 	Queue []*Attempt `msgpack:"-"`
 	// Revision changes with the Queue and its attempts. It is not replicated.
 	Revision uint64 `msgpack:"-"`
+
+	pinned pinned
 }
 
 // Live reports whether the node holds a lease.
@@ -87,7 +89,10 @@ func (n *Node) Staying() bool { return n.Live() && n.Service == Serving && !n.St
 func (n *Node) Working() bool { return n.offered() && !n.Benched() }
 
 // Keeps reports whether the node should go on to start an attempt, and not hand it back.
-func (n *Node) Keeps(a *Attempt) bool { return n.offered() && (a.Probe || !n.Benched()) }
+func (n *Node) Keeps(a *Attempt) bool {
+	j := a.owner
+	return n.offered() && (a.Probe || !n.Benched()) && !j.Suspended(a.Task) && j.trusts(n) && !j.Crowded(n, a.Task, a.Needs)
+}
 
 func (n *Node) offered() bool {
 	return n.Staying() && n.Roles.Executor && !n.Condition.Yielding && n.Condition.Trouble == ""

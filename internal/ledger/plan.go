@@ -146,6 +146,8 @@ type Plan struct {
 	Placements  []Placement  `msgpack:"placements"`
 	Revocations []Revocation `msgpack:"revocations,omitempty"`
 	Choices     []Choice     `msgpack:"choices,omitempty"`
+	// Doomed names a job that is so, and fails more of its tasks.
+	Doomed JobID `msgpack:"doomed,omitempty"`
 }
 
 // plan keeps the decisions that still fit, and counts them. The other tasks wait for the next batch.
@@ -155,6 +157,10 @@ func (l *Ledger) plan(c *Plan) (e Effect) {
 			j.Chosen = choice
 			e.Count++
 		}
+	}
+	if j := l.Job(c.Doomed); j != nil && l.Doomed(j) {
+		l.touch(j)
+		e.Count++
 	}
 	for _, r := range c.Revocations {
 		if l.revoke(r) {

@@ -124,7 +124,7 @@ func (s *script) submit() *Submit {
 
 func (s *script) plan() *Plan {
 	c, id, offered := &Plan{}, s.job(), s.n(0, 4) == 0
-	p := Placement{Job: id, Node: s.node(), Offered: offered, Copy: s.n(0, 5) == 0, Probe: s.flip(), Needs: Needs{Size: 4, CPUs: s.n(0, 2), Deadline: job.Time(s.n(0, 1)) * s.now}}
+	p := Placement{Job: id, Node: s.node(), Offered: offered, Copy: s.n(0, 5) == 0, Probe: s.flip(), Needs: Needs{Size: 4, Mem: 1, CPUs: s.n(0, 2), Deadline: job.Time(s.n(0, 1)) * s.now}}
 	if s.n(0, 5) == 0 {
 		c.Revocations = []Revocation{{Attempt: s.l.LastAttempt, Started: s.flip(), Reason: "stuck"}}
 	}
@@ -279,6 +279,10 @@ func checkCounts(t rapid.TB, l *Ledger) {
 			t.Fatalf("node %+v", n)
 		}
 		names[n.Name] = true
+		counted := *n
+		if counted.pin(); counted.pinned != n.pinned {
+			t.Fatalf("suspended tasks hold %v of %s, and it counts %v", counted.pinned, n.Name, n.pinned)
+		}
 	}
 	if attempts != 0 {
 		t.Fatal("nodes and tasks do not hold the same attempts")

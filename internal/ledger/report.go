@@ -203,6 +203,7 @@ func (l *Ledger) start(j *Job, a *Attempt, at job.Time) {
 	a.Started = min(max(at, 1), l.now) // by a clock that is ahead, it would never seem to overrun
 	j.tally(t, +1)
 	t.Latest = *a
+	l.nodeByID[a.Node].repin(a)
 	l.withdraw(j, t)
 	if j.Started == 0 || a.Started < j.Started {
 		j.Started = a.Started

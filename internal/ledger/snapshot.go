@@ -220,6 +220,7 @@ func (l *Ledger) check() error {
 	queued := 0
 	for _, n := range l.nodes {
 		queued += len(n.Queue)
+		n.pin()
 	}
 	if queued != len(l.attempts) {
 		return errInconsistent

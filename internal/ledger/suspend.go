@@ -1,9 +1,13 @@
 package ledger
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/sinope-grid/sinope/broker/job"
+)
 
 // Suspend stops one task of a job, or all of them when Task is 0, or lets them go on.
-// Suspended tasks are not placed, and their nodes hold those that have been.
+// Suspended tasks are not placed, and their nodes hand back those that have not started.
 type Suspend struct {
 	Job    JobID `msgpack:"job"`
 	Task   int   `msgpack:"task,omitempty"`
@@ -41,8 +45,46 @@ func (l *Ledger) suspend(c *Suspend) Effect {
 	j.Releases++
 	for _, n := range l.nodes {
 		if slices.ContainsFunc(n.Queue, func(a *Attempt) bool { return a.owner == j }) {
+			n.pin()
 			l.touchNode(n)
 		}
 	}
 	return e
+}
+
+// pinned is what the attempts that users have suspended keep of a node. No
+// schedule can say when that comes free.
+type pinned struct {
+	mem  job.Size
+	gpus int
+}
+
+func (n *Node) pin() {
+	n.pinned = pinned{}
+	for _, a := range n.Queue {
+		if a.Started == 0 || !a.owner.Suspended(a.Task) {
+			continue
+		}
+		if n.pinned.mem, n.pinned.gpus = n.pinned.mem+a.Mem, n.pinned.gpus+a.GPUs; a.Alone {
+			n.pinned.mem += n.Mem
+		}
+	}
+}
+
+// repin follows the coming, the start or the going of an attempt.
+func (n *Node) repin(a *Attempt) {
+	if a.Started != 0 && a.owner.Suspended(a.Task) {
+		n.pin()
+	}
+}
+
+// Crowded reports whether suspended tasks hold memory or GPUs of n that a task of j would need.
+func (j *Job) Crowded(n *Node, task int, needs Needs) bool {
+	if n.pinned == (pinned{}) {
+		return false
+	}
+	if t := j.open[task]; t != nil && t.Crashes >= aloneAfter {
+		needs.Mem = n.Mem
+	}
+	return needs.Mem > max(n.Mem-n.pinned.mem, 0) || needs.GPUs > max(n.GPUs-n.pinned.gpus, 0)
 }

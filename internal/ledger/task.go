@@ -125,7 +125,11 @@ func (j *Job) Returned() []*Task {
 // Admits reports whether a task of j may be placed on n.
 func (j *Job) Admits(n *Node, task int, needs Needs) bool {
 	return n.Working() && j.Suits(n, needs) && !n.Condition.Bars(needs) && !slices.Contains(j.Avoids(task), n.ID) &&
-		(j.Spec.MinReliability == 0 || n.Conduct.SuccessRate() >= j.Spec.MinReliability)
+		j.trusts(n) && !j.Crowded(n, task, needs)
+}
+
+func (j *Job) trusts(n *Node) bool {
+	return j.Spec.MinReliability == 0 || n.Conduct.SuccessRate() >= j.Spec.MinReliability
 }
 
 // Suits reports whether n is large enough for a task of j, and has what j requires.
@@ -184,6 +188,7 @@ func (l *Ledger) attach(j *Job, t *Task, a *Attempt) {
 		n.Stirred = l.now
 	}
 	n.Queue, l.attempts[a.ID] = append(n.Queue, a), a
+	n.repin(a)
 	l.touchNode(n)
 	l.touch(j)
 }
@@ -197,6 +202,7 @@ func (l *Ledger) detach(j *Job, a *Attempt) *Task {
 		n.Stirred = l.now
 	}
 	delete(l.attempts, a.ID)
+	n.repin(a)
 	l.touchNode(n)
 	l.touch(j)
 	return t
@@ -272,6 +278,7 @@ func (l *Ledger) reopen(j *Job, task int) {
 	j.count(m.state(), -1)
 	j.marks[task-1] = m.with(Waiting)
 	j.Epoch++
+	l.uncutRest(j, task)
 	l.disinherit(j, task, m.state())
 	l.touch(j)
 }
