@@ -169,10 +169,7 @@ func (l *Ledger) disinherit(j *Job, task int, was State) {
 }
 
 func (l *Ledger) reopenOrphan(j *Job, task int) {
-	if j.marks[task-1].state() != Failed {
-		return
-	}
-	if r, _ := l.reader.Latest(j, task); r.Orphaned() {
+	if j.marks[task-1].stored() == orphaned {
 		l.reopen(j, task)
 	}
 }
@@ -190,6 +187,7 @@ func (l *Ledger) orphan(j *Job, task int, reason string) {
 	t.remember(Outcome{Started: l.now, Finished: l.now, Lost: true, Reason: reason})
 	t.Tries--
 	l.finish(j, t, Failed)
+	j.marks[task-1] = j.marks[task-1].with(orphaned)
 }
 
 // settleFamily fails the tasks that come after something that failed, and notes

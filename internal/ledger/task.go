@@ -28,7 +28,18 @@ type mark uint32
 
 const stateBits = 3
 
-func (m mark) state() State      { return State(m & (1<<stateBits - 1)) }
+// orphaned stands in a mark for Failed, where a parent is the cause. A million
+// such tasks can then be reopened without reading their records.
+const orphaned = Cancelled + 1
+
+func (m mark) state() State {
+	if m.stored() == orphaned {
+		return Failed
+	}
+	return m.stored()
+}
+
+func (m mark) stored() State     { return State(m & (1<<stateBits - 1)) }
 func (m mark) record() int       { return int(m>>stateBits) - 1 }
 func (m mark) with(s State) mark { return m>>stateBits<<stateBits | mark(s) }
 
