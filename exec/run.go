@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/custody"
 	"github.com/sinope-grid/sinope/internal/ledger"
 )
 
@@ -64,7 +65,7 @@ func (e *Executor) perform(ctx context.Context, a *attempt, node string) error {
 	a.outcome.Started = a.now()
 	a.outcome.Staging = a.outcome.Started.Sub(a.Started)
 	if err != nil {
-		return fmt.Errorf("could not stage its inputs: %w", err)
+		return e.unstaged(ctx, a, err)
 	}
 	err = e.execute(ctx, a, task, box.dir, node)
 	switch {
@@ -84,6 +85,18 @@ func (e *Executor) perform(ctx context.Context, a *attempt, node string) error {
 	}
 	if err != nil && t.Spec.Keep == job.KeepAll {
 		return errors.Join(err, box.collect(a, []string{"."}))
+	}
+	return err
+}
+
+// unstaged gives up an attempt whose input is lost, if it has parents: the one
+// that made the input runs again, and the task then gets the new one.
+func (e *Executor) unstaged(ctx context.Context, a *attempt, cause error) error {
+	err := fmt.Errorf("could not stage its inputs: %w", cause)
+	if errors.Is(cause, custody.ErrGone) && len(a.template.Spec.After)+len(a.Row.After) > 0 && ctx.Err() == nil {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.evict(a, err.Error())
 	}
 	return err
 }

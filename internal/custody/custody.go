@@ -205,12 +205,12 @@ func liveHolders(l *ledger.Ledger, b ledger.Blob) (peers []wire.Peer) {
 	return peers
 }
 
-// forsaken reports whether an output is still to be fetched, and all who hold it
+// forsaken reports whether an output is still wanted, and all who hold it
 // have been lost for a while. One that cannot be made again always gets the long wait.
 func (k *Keeper) forsaken(l *ledger.Ledger, b ledger.Blob, while job.Duration) bool {
 	wanted := false
 	for _, key := range b.Owners {
-		if j := l.JobByKey(key); j != nil && j.Fetched == 0 {
+		if j := l.JobByKey(key); j != nil && l.Wanted(j) {
 			if wanted = true; j.Spec.AtMostOnce {
 				while = unwantedWait
 			}

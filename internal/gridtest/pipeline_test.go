@@ -110,3 +110,20 @@ func TestOpenJobAndItsChildOutliveTheLeader(t *testing.T) {
 		t.Errorf("the child found %q, want the sum and count of 1 to 40", got)
 	}
 }
+
+func TestAFetchedParentRunsAgainIfItsChildCannotGetItsOutput(t *testing.T) {
+	testenv.Slow(t)
+	t.Parallel()
+	// The second copy goes to the other site, so the leader has none.
+	g := newGrid(t, 1, "--roles", "broker,agent", "--site", "lab")
+	maker, keeper := g.add("--roles", "executor", "--site", "lab", "--label", "maker=yes"), g.add("--roles", "executor", "--site", "far")
+	g.settle(3)
+	g.do("submit", "--wait", "--require", "maker=yes", "--out", "made", "--shell", "--", "echo $SINOPE_ATTEMPT > made")
+	maker.kill()
+	keeper.kill()
+	g.add("--roles", "executor", "--label", "maker=yes")
+	g.do("submit", "--wait", "--after", "1", "--out", "copy", "--", "cp", "made", "copy")
+	if got := g.read("copy"); got != "2\n" {
+		t.Errorf("the child read %q, want the output of the parent's second attempt", got)
+	}
+}

@@ -96,12 +96,15 @@ func (l *Ledger) lose(c *Lose) Effect {
 	var e Effect
 	slices.Sort(owners)
 	for _, key := range owners {
-		if j := l.jobByKey[key]; j != nil && (j.Fetched == 0 || l.needed(j)) {
+		if j := l.jobByKey[key]; j != nil && l.Wanted(j) {
 			e.Count += l.redo(j, gone)
 		}
 	}
 	return e
 }
+
+// Wanted reports whether j's user, or a job after it, has yet to read its outputs.
+func (l *Ledger) Wanted(j *Job) bool { return j.Fetched == 0 || l.needed(j) }
 
 // redo reopens the done tasks that left something in a blob that is gone.
 // Without its rows, a job can only be ended.
