@@ -46,7 +46,7 @@ func (b block) runsHere(t *testing.T) bool {
 	}
 	return b.text == startNode || !slices.ContainsFunc(commandsIn(t, b.text), func(words []string) bool {
 		if words[0] == "sinope" && len(words) > 1 {
-			return slices.Contains([]string{"node", "up", "down", "ui"}, words[1]) || slices.Contains(words, "--addr")
+			return slices.Contains([]string{"node", "up", "down", "ui"}, words[1]) || slices.Contains(words, "--addr") || slices.Contains(words, "--trace")
 		}
 		return slices.Contains([]string{"go", "git", "sudo", "ssh", "curl"}, words[0])
 	})
