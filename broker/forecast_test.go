@@ -114,3 +114,16 @@ func TestANodesSpeedIsLearnedFromItsRuns(t *testing.T) {
 		}
 	}
 }
+
+func TestADeadlineThatPreemptionMeetsGetsNoWarning(t *testing.T) {
+	for policy, warns := range map[job.Policy]bool{job.PolicyEDF: false, job.PolicyLLF: false, job.PolicyGA: false, job.PolicyFCFS: true} {
+		s := newScene(t)
+		long := s.submit(100, job.Spec{Estimate: 1000 * second})
+		s.start(long, 1, "alpha")
+		s.start(long, 2, "alpha")
+		got := s.forecast(s.submit(4, job.Spec{Policy: policy, Estimate: 10 * second, Deadline: s.now.Add(21 * second)}))
+		if got.DeadlineAtRisk != warns {
+			t.Errorf("%s: %q", policy, got.Warnings)
+		}
+	}
+}

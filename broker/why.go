@@ -28,7 +28,9 @@ type inquiry struct {
 }
 
 func (q *inquiry) add(code, format string, args ...any) {
-	q.reasons = append(q.reasons, reason(code, format, args...))
+	if r := reason(code, format, args...); !slices.Contains(q.reasons, r) {
+		q.reasons = append(q.reasons, r)
+	}
 }
 
 func (q *inquiry) name(task int) string { return fmt.Sprintf("%d.%d", q.j.ID, task) }

@@ -25,6 +25,8 @@ type survey struct {
 	typical ledger.Needs
 	// fastest is the node that runs them quickest, of those that may.
 	fastest *ledger.Node
+	// preempts says that it goes ahead of what has a later deadline, or none.
+	preempts bool
 
 	// queued counts its tasks that nodes have and have not started, and work sums theirs.
 	queued        int
@@ -35,7 +37,18 @@ type survey struct {
 
 // workload reports false if there is nothing to go by, or nothing to run on.
 func (f *forecaster) workload(j *ledger.Job) (forecast.Workload, bool) {
-	s := survey{forecaster: f, job: j, model: predict.For(f.l, j), typical: rows.NeedsOf(&j.Submit, job.Row{}), others: map[*ledger.Job]float64{}}
+	policy, deadline := j.Policy(), j.Spec.Deadline
+	w, known := f.survey(j, deadline > f.now && (policy == job.PolicyEDF || policy == job.PolicyLLF))
+	if known && deadline > f.now && (policy == job.PolicyGA || policy == job.PolicyAuto) && f.after(w.Finish().Expected) > deadline {
+		if rescued, _ := f.survey(j, true); f.after(rescued.Finish().Expected) <= deadline {
+			return rescued, true
+		}
+	}
+	return w, known
+}
+
+func (f *forecaster) survey(j *ledger.Job, preempts bool) (forecast.Workload, bool) {
+	s := survey{forecaster: f, job: j, preempts: preempts, model: predict.For(f.l, j), typical: rows.NeedsOf(&j.Submit, job.Row{}), others: map[*ledger.Job]float64{}}
 	sample := f.sampleOf(j.ID).tasks
 	if len(sample) > 0 {
 		s.typical = sample[len(sample)/2].needs
@@ -84,6 +97,7 @@ func (s *survey) visit(n *ledger.Node) {
 			s.queued++
 			s.work += s.model.Work(&a.Needs)
 			s.longest = max(s.longest, s.model.Work(&a.Needs))
+		case !own && s.displaces(a.Needs) && (a.Started == 0 || a.Mem+s.typical.Mem <= n.Mem && a.GPUs+s.typical.GPUs <= n.GPUs):
 		case a.Started == 0 && admits && a.Owner().Eligible(a.Task):
 			s.others[a.Owner()] += a.Expected.Std().Seconds() * float64(a.CPUs) / float64(width)
 		case a.Started != 0 && (own || a.Paused.Since == 0):
@@ -103,6 +117,11 @@ func (s *survey) visit(n *ledger.Node) {
 	if free > 0 {
 		s.Slots = append(s.Slots, forecast.Slots{Count: free, Each: each})
 	}
+}
+
+// displaces reports whether another job's task makes way for this job.
+func (s *survey) displaces(other ledger.Needs) bool {
+	return s.preempts && other.Priority <= s.job.Spec.Priority && (other.Deadline == 0 || other.Deadline > s.job.Spec.Deadline)
 }
 
 // slotsOn returns how many tasks with those needs a node runs at once.
@@ -160,7 +179,7 @@ func (s *survey) weighOthers() {
 	backlog := s.l.Backlog()
 	for _, other := range backlog[:min(len(backlog), maxRivals)] {
 		needs := rows.NeedsOf(&other.Submit, job.Row{})
-		if other != s.job && other.Spec.Priority >= s.job.Spec.Priority && other.Eligible(0) && other.Room() > 0 && other.Admits(s.fastest, 0, needs) {
+		if other != s.job && !s.displaces(needs) && other.Spec.Priority >= s.job.Spec.Priority && other.Eligible(0) && other.Room() > 0 && other.Admits(s.fastest, 0, needs) {
 			each := predict.For(s.l, other).Time(needs, s.fastest).Mean.Std().Seconds()
 			s.others[other] += each * float64(other.Unplaced()*needs.CPUs) / float64(max(s.typical.CPUs, 1))
 		}
