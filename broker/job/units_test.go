@@ -104,7 +104,7 @@ func TestArray(t *testing.T) {
 		equal(t, text, values(t, &job.Spec{Array: text}, ""), want)
 	}
 	for text, want := range map[string]string{
-		"5-1": "backwards", "1-5:0": "step of 0", "1,,2": "not a number", "1-9%2": "not a number", "1:5": "not a number",
+		"5-1": "backwards", "1-5:0": "step of 0", "1,,2": "not a number", "1-9%2": "--max-running 2", "1:5": "not a number",
 		"0-10000000": "10,000,000", "0-9223372036854775807": "10,000,000",
 	} {
 		_, err := job.ParseArray(text)
