@@ -2,6 +2,7 @@ package predict
 
 import (
 	"math"
+	"slices"
 
 	"github.com/sinope-grid/sinope/internal/portable"
 )
@@ -9,9 +10,23 @@ import (
 // curve is work as a function of size: fixed + scale·(size/typical)^power.
 type curve struct {
 	fixed, scale, typical, power float64
+	// least and most, unless they are 0, bound the sizes for which the curve is trusted.
+	least, most float64
+}
+
+// reach is by what factor a curve is trusted beyond the sizes that it has seen.
+const reach = 3
+
+// temper brings a size that the curve is not trusted for much nearer to one that it is.
+func (c *curve) temper(size float64) float64 {
+	if trusted := min(max(size, c.least), c.most); size > 0 && trusted > 0 && trusted != size {
+		return trusted * math.Sqrt(math.Sqrt(math.Sqrt(size/trusted)))
+	}
+	return size
 }
 
 func (c *curve) at(size float64) float64 {
+	size = c.temper(size)
 	switch {
 	case size <= 0 || c.power == 0:
 		return c.fixed + c.scale
@@ -51,8 +66,9 @@ func fitCurve(samples []sample) curve {
 	}
 	c := curve{scale: portable.Exp(meanY), typical: portable.Exp(meanX), power: min(max(products/squares, 0), 3)}
 	if line, ok := c.straighten(samples); ok && line.misfit(samples) < c.misfit(samples) {
-		return line
+		c = line
 	}
+	c.least, c.most = portable.Exp(slices.Min(xs))/reach, portable.Mul(portable.Exp(slices.Max(xs)), reach)
 	return c
 }
 

@@ -37,7 +37,11 @@ func For(l *ledger.Ledger, j *ledger.Job) *Model {
 	if k := l.History(j); k != nil {
 		runs = k.Runs
 	}
-	return Fit(runs, j.ID)
+	m := Fit(runs, j.ID)
+	if j.Units > 0 {
+		m.plain.least, m.plain.most = 0, 0 // the work of a chunk does follow its size
+	}
+	return m
 }
 
 // Fit makes the model of a job from runs of its kind. Node speeds come from all of

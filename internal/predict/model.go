@@ -93,7 +93,7 @@ func Duration(seconds float64) job.Duration {
 // taken to follow size.
 func (m *Model) Assume(size float64) {
 	if m.Runs == 0 && size > 0 {
-		m.plain = curve{scale: unknownWork, typical: size, power: 1}
+		m.plain = curve{scale: unknownWork, typical: size, power: 1, least: size / (reach * reach), most: size * (reach * reach)}
 	}
 }
 

@@ -68,6 +68,13 @@ func TestANodesSpeedIsLearnedForOneKindAndOutlivesAJob(t *testing.T) {
 	}
 }
 
+func TestAFewSmallInputsDoNotPredictAgesForALargeOne(t *testing.T) {
+	m := Fit([]ledger.Run{run(1, "a", 100, 1), run(1, "a", 100, 1)}, 1)
+	if large, larger := m.Work(&ledger.Needs{Size: 200_000}), m.Work(&ledger.Needs{Size: 400_000}); large > 10 || larger <= large {
+		t.Errorf("it expects %.1f s and %.1f s", large, larger)
+	}
+}
+
 func TestEstimatesAreCorrected(t *testing.T) {
 	r := run(1, "a", 0, 30)
 	r.Estimate = Duration(10)
