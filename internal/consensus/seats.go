@@ -77,10 +77,15 @@ func nextMove(seats []seat) (move, raft.ServerID) {
 	// A voter that has just died still counts as up, so a vote is taken away only
 	// if a majority of the others has answered.
 	answering := func(s seat) bool { return s.voter && (s.leader || s.answered) }
-	leaver := slices.IndexFunc(seats, func(s seat) bool {
+	spare := func(s seat) bool {
 		others := count(func(other seat) bool { return other != s && answering(other) })
 		return s.voter && !slices.Contains(voting, s) && 2*others > voters-1
-	})
+	}
+	// The silent go first, or the grid would for a moment survive no further loss.
+	leaver := slices.IndexFunc(seats, func(s seat) bool { return spare(s) && !answering(s) })
+	if leaver < 0 {
+		leaver = slices.IndexFunc(seats, spare)
+	}
 	switch {
 	case !ready:
 	case leaver >= 0 && (newcomer < 0 || voters > want):

@@ -122,3 +122,15 @@ func TestAVoterThatHasJustDiedIsNotCountedOn(t *testing.T) {
 		t.Errorf("move %d of %s", move, id)
 	}
 }
+
+func TestAVoterThatIsDownLosesItsVoteBeforeOneThatIsUp(t *testing.T) {
+	var seats []seat
+	for i, site := range []string{"lab", "lab", "cloud", "office", "home"} {
+		up := site != "home"
+		seats = append(seats, seat{id: raft.ServerID(fmt.Sprint(site, i)), site: site, member: true, voter: true, leader: i == 0, up: up, alive: up, answered: up})
+	}
+	// Two of the four that are left would be no quorum, should another go.
+	if move, id := nextMove(seats); move != demote || id != "home4" {
+		t.Errorf("move %d of %s", move, id)
+	}
+}
