@@ -1,16 +1,14 @@
 package agent
 
 import (
+	"slices"
+
 	"github.com/sinope-grid/sinope/ga"
 	"github.com/sinope-grid/sinope/internal/ledger"
 )
 
-// trace samples an island's best schedule. When it is full, it keeps every other
-// sample and takes them half as often.
-type trace struct {
-	samples []sample
-	stride  int
-}
+// trace samples an island's best schedule whenever that changes or a migrant arrives.
+type trace struct{ samples []sample }
 
 type sample struct {
 	generation int
@@ -19,20 +17,37 @@ type sample struct {
 }
 
 func (t *trace) note(island *ga.Island, migrant bool) {
-	generation := island.Generations()
-	if n := len(t.samples); n > 0 && generation < t.samples[n-1].generation+max(t.stride, 1) {
-		t.samples[n-1].migrant = t.samples[n-1].migrant || migrant
+	t.add(sample{island.Generations(), island.Best(), migrant})
+}
+
+func (t *trace) add(s sample) {
+	n := len(t.samples)
+	switch {
+	case n > 0 && !s.migrant && slices.Equal(s.best.Genes, t.samples[n-1].best.Genes):
 		return
+	case n > 1 && s.generation == t.samples[n-1].generation:
+		s.migrant = s.migrant || t.samples[n-1].migrant
+		t.samples = t.samples[:n-1]
 	}
-	if len(t.samples) == ledger.MaxTracePoints-2 {
-		for i := range len(t.samples) / 2 {
-			merged := t.samples[2*i]
-			merged.migrant = merged.migrant || t.samples[2*i+1].migrant
-			t.samples[i] = merged
+	if t.samples = append(t.samples, s); len(t.samples) == ledger.MaxTracePoints {
+		t.thin()
+	}
+}
+
+// thin merges a sample into the next, where they lie closest on a logarithmic
+// scale. So the first generations, which gain most, keep their detail.
+func (t *trace) thin() {
+	gap := func(i int) float64 {
+		return float64(t.samples[i+1].generation+1) / float64(t.samples[i-1].generation+1)
+	}
+	least := 1
+	for i := 2; i < len(t.samples)-1; i++ {
+		if gap(i) < gap(least) {
+			least = i
 		}
-		t.samples, t.stride = t.samples[:len(t.samples)/2], 2*max(t.stride, 1)
 	}
-	t.samples = append(t.samples, sample{generation, island.Best(), migrant})
+	t.samples[least+1].migrant = t.samples[least+1].migrant || t.samples[least].migrant
+	t.samples = slices.Delete(t.samples, least, least+1)
 }
 
 // points ends the trace with the island as it is now.

@@ -43,7 +43,7 @@ func newRing(ctx context.Context, p *Problem, o Options, ground *groundwork) rin
 	for range o.Islands {
 		o.Seed = seeds.bits()
 		m := &member{Island: newIsland(ctx, p, o.Config, ground)}
-		m.note()
+		m.note(false)
 		r.members = append(r.members, m)
 	}
 	return r
@@ -122,7 +122,7 @@ func (r ring) result() Result {
 func (m *member) advance(ctx context.Context, generations int) {
 	for ; generations > 0 && !expired(ctx) && !m.Optimal(); generations-- {
 		m.Evolve(ctx)
-		m.note()
+		m.note(false)
 	}
 }
 
@@ -130,13 +130,13 @@ func (m *member) receive() {
 	if genes := m.inbox.Swap(nil); genes != nil {
 		m.accept(*genes)
 		m.migrants++
-		m.note()
+		m.note(true)
 	}
 }
 
 // note extends the trace if the best schedule has changed.
-func (m *member) note() {
-	now := Progress{m.generations, m.best.Makespan, m.best.Missed}
+func (m *member) note(migrant bool) {
+	now := Progress{m.generations, m.best.Makespan, m.best.Missed, migrant}
 	if n := len(m.trace); n == 0 || m.trace[n-1].Makespan != now.Makespan || m.trace[n-1].Missed != now.Missed {
 		m.trace = append(m.trace, now)
 	}

@@ -53,6 +53,9 @@ type Progress struct {
 	Generation int
 	Makespan   float64
 	Missed     int
+
+	// Migrant says that the schedule came from another island.
+	Migrant bool
 }
 
 // Solve evolves islands on all cores until the options' limit is reached, a

@@ -86,8 +86,8 @@ func gain(r client.Round) string {
 
 type roundView struct {
 	client.Round
-	Chart template.HTML
-	Rows  []islandView
+	Charts []chart.Lines
+	Rows   []islandView
 }
 
 type islandView struct {
@@ -105,7 +105,7 @@ func (s *server) roundPage(r *http.Request) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	v := roundView{Round: round, Chart: report.Islands(round).HTML()}
+	v := roundView{Round: round, Charts: report.Islands(round)}
 	for _, trace := range round.Traces {
 		if len(trace.Points) == 0 {
 			continue

@@ -2,6 +2,7 @@ package chart
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -79,6 +80,8 @@ type Axis struct {
 	Unit Unit
 	// Zero has the axis reach 0 even if no value does.
 	Zero bool
+	// Log gives small counts more room. It is for a horizontal axis.
+	Log bool
 }
 
 // scale maps values to places.
@@ -127,9 +130,42 @@ func (s *scale) every(step float64) (ticks []float64) {
 	return ticks
 }
 
+// ticks returns those of a horizontal axis.
+func (s *scale) ticks() []float64 {
+	if !s.Log || s.high < 10*(s.low+1) {
+		return s.every(s.Unit.step((s.high - s.low) / 9))
+	}
+	ticks, factors := []float64{0}, []float64{1, 2, 5}
+	if s.high > 1000*(s.low+1) {
+		factors = factors[:1]
+	}
+	for power := 1.0; power < 1e12; power *= 10 {
+		for _, factor := range factors {
+			ticks = append(ticks, factor*power)
+		}
+	}
+	return slices.DeleteFunc(ticks, func(tick float64) bool { return tick < s.low || tick > s.high })
+}
+
+// label writes a tick with the digits that tell it from its neighbours.
+func (s *scale) label(tick float64) string {
+	switch size := math.Abs(tick); {
+	case size < 1e-6 || size >= 1e4:
+	case s.Unit == Number:
+		return digits(tick, 7)
+	case s.Unit == Share:
+		return digits(100*tick, 6) + "%"
+	}
+	return s.Unit.Format(tick)
+}
+
 // at returns the place of v, from 0 to 100.
 func (s *scale) at(v float64) float64 {
-	if part := (v - s.low) / (s.high - s.low); part > 0 {
+	part := (v - s.low) / (s.high - s.low)
+	if s.Log {
+		part = (math.Log1p(v) - math.Log1p(s.low)) / (math.Log1p(s.high) - math.Log1p(s.low))
+	}
+	if part > 0 {
 		return 100 * min(part, 1)
 	}
 	return 0
@@ -141,7 +177,7 @@ const axisHeight = 38
 // across draws the horizontal axis, with its rules from top to bottom. On a
 // narrow screen CSS hides every other label.
 func (c *canvas) across(x *scale, top, bottom float64) {
-	for i, tick := range x.every(x.Unit.step((x.high - x.low) / 9)) {
+	for i, tick := range x.ticks() {
 		at, minor := short(x.at(tick)), ""
 		if i%2 == 1 {
 			minor = " minor"

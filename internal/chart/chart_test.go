@@ -151,3 +151,20 @@ func TestTicksAreRound(t *testing.T) {
 		}
 	}
 }
+
+func TestAPlanTakesNoMoreRowsThanItsLaneHasSlots(t *testing.T) {
+	lane := Lane{Slots: 2, Bars: slices.Repeat([]Bar{{To: 10, Tone: Planned}}, 5)}
+	if p := pack(lane); p.planned != 2 || len(p.row) != 5 {
+		t.Errorf("got %+v", p)
+	}
+}
+
+func TestALogarithmicAxisAndCloseTicks(t *testing.T) {
+	m := charttest.Parse(t, Lines{
+		X:      Axis{Unit: Count, Zero: true, Log: true},
+		Series: []Series{{Points: []Point{{Y: 0.99998}, {X: 9, Y: 0.999985, Marked: true}, {X: 99, Y: 0.99999}}}},
+	}.HTML())
+	if ring := m.Find("circle", "ring")[0]; ring.Attrs["cx"] != "50%" || !strings.Contains(m.Text, "0.999982") || !strings.Contains(m.Text, "50") {
+		t.Errorf("the ring is at %v, among %s", ring, m.Text)
+	}
+}

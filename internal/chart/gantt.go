@@ -26,6 +26,9 @@ type Lane struct {
 	Name  string
 	Bars  []Bar
 	Bands []Band
+	// Slots bounds the rows of its plan, unless it is 0. Plans that were made at
+	// different times may ask for more, and are then drawn over each other.
+	Slots int
 }
 
 // Bar is a stretch of time. Bars of a lane that overlap are stacked, and those
@@ -166,7 +169,7 @@ func pack(lane Lane) packing {
 		p.ran = 2
 	}
 	slices.SortStableFunc(p.bars, func(a, b Bar) int { return cmp.Compare(a.From, b.From) })
-	ends := map[bool][]float64{}
+	ends, most := map[bool][]float64{}, map[bool]int{false: maxRows, true: min(cmp.Or(max(lane.Slots, 0), maxRows), maxRows)}
 	for _, b := range p.bars {
 		planned := b.Tone == Planned
 		// Ends and starts come from different clocks, and may cross by a little.
@@ -174,12 +177,12 @@ func pack(lane Lane) packing {
 		row := slices.IndexFunc(ends[planned], func(end float64) bool { return end <= b.From+slack })
 		switch {
 		case row >= 0:
-		case len(ends[planned]) < maxRows:
-			row, ends[planned] = len(ends[planned]), append(ends[planned], 0)
+		case len(ends[planned]) < most[planned]:
+			row, ends[planned] = len(ends[planned]), append(ends[planned], b.To)
 		default:
 			row = max(slices.Index(ends[planned], slices.Min(ends[planned])), 0)
 		}
-		ends[planned][row] = b.To
+		ends[planned][row] = max(ends[planned][row], b.To)
 		p.row = append(p.row, row)
 	}
 	p.ran, p.planned = max(p.ran, len(ends[false])), len(ends[true])

@@ -92,7 +92,7 @@ func (l Lines) HTML() template.HTML {
 	height := func(v float64) string { return short(bottom - y.at(v)*plotHeight/100) }
 	c.plot("img", l.Title, l.Y.Name, bottom+axisHeight)
 	for _, tick := range ticks {
-		c.put(`<line class="rule" x2="100%%" y1="%s" y2="%[1]s"/><text class="end" x="-6" y="%[1]s" dy="4">%s</text>`, height(tick), y.Unit.Format(tick))
+		c.put(`<line class="rule" x2="100%%" y1="%s" y2="%[1]s"/><text class="end" x="-6" y="%[1]s" dy="4">%s</text>`, height(tick), y.label(tick))
 	}
 	c.across(&x, bottom, bottom)
 	c.put(`<svg y="%s" height="%d" viewBox="0 0 100 100" preserveAspectRatio="none">`, short(top), plotHeight)

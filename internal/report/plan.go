@@ -29,21 +29,17 @@ func Schedule(p *ga.Problem, result ga.Result) chart.Gantt {
 	return g
 }
 
-// Convergence charts how near the lower bound each island came, generation by
-// generation. The first gains dwarf the rest, so a long search gets a close-up too.
-func Convergence(result ga.Result) []Chart {
-	charts := []Chart{convergence(result, 0)}
-	if from := result.Generations / 10; from > 0 {
-		closeUp := convergence(result, from)
-		closeUp.Title, closeUp.X.Zero, closeUp.Y.Zero = fmt.Sprint("Close-up, from generation ", from), false, false
-		charts = append(charts, closeUp)
+// Convergence charts how near the lower bound each island came, generation by generation.
+func Convergence(result ga.Result) (charts []Chart) {
+	for _, l := range withCloseUp(convergence(result)) {
+		charts = append(charts, l)
 	}
 	return charts
 }
 
-func convergence(result ga.Result, from int) chart.Lines {
+func convergence(result ga.Result) chart.Lines {
 	l := chart.Lines{
-		Title: "Convergence", X: chart.Axis{Name: "generation", Unit: chart.Count, Zero: true},
+		Title: "Convergence", X: generationAxis(), Marked: "a migrant became the best",
 		Y: chart.Axis{Name: "best makespan, above the lower bound", Unit: chart.Share, Zero: true},
 	}
 	height := func(makespan float64) float64 { return max(makespan/result.LowerBound-1, 0) }
@@ -61,10 +57,7 @@ func convergence(result ga.Result, from int) chart.Lines {
 	for i, trace := range result.Traces {
 		s := chart.Series{Name: fmt.Sprint("island ", i+1), Style: chart.Steps}
 		for _, p := range trace {
-			if p.Generation <= from {
-				s.Points = s.Points[:0]
-			}
-			s.Points = append(s.Points, chart.Point{X: float64(max(p.Generation, from)), Y: height(p.Makespan)})
+			s.Points = append(s.Points, chart.Point{X: float64(p.Generation), Y: height(p.Makespan), Marked: p.Migrant})
 		}
 		if len(trace) > 0 {
 			s.Points = append(s.Points, chart.Point{X: float64(result.Generations), Y: height(trace[len(trace)-1].Makespan)})

@@ -116,8 +116,8 @@ func TestMigrationsAreMarked(t *testing.T) {
 		{Island: "alpha", Points: []client.TracePoint{{Fitness: 0.5}, {Generation: 4, Fitness: 0.9, Migrant: true}, {Generation: 5, Fitness: 1}}},
 		{Island: "beta", Points: []client.TracePoint{{Fitness: 0.5}, {Generation: 4, Fitness: 0.9}}},
 	}}
-	m := charttest.Parse(t, Islands(round).HTML())
-	if rings := m.Find("circle", "ring"); len(m.Find("path", "line")) != 2 || len(rings) != 1 || rings[0].Attrs["cx"] != "80%" {
+	m := charttest.Parse(t, Islands(round)[0].HTML())
+	if rings := m.Find("circle", "ring"); len(m.Find("path", "line")) != 2 || len(rings) != 1 || rings[0].Attrs["cx"] != "89.82%" {
 		t.Errorf("got %v", m.Elements)
 	}
 }
@@ -128,12 +128,20 @@ func TestAPlansChartsEndAtItsMakespan(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	result := ga.Result{Schedule: schedule, LowerBound: 4, Generations: 50, Traces: [][]ga.Progress{{{Makespan: 8}, {Generation: 2, Makespan: 6}, {Generation: 9, Makespan: 5}}}}
+	result := ga.Result{Schedule: schedule, LowerBound: 4, Generations: 50, Traces: [][]ga.Progress{{{Makespan: 8}, {Generation: 2, Makespan: 5.25}, {Generation: 9, Makespan: 5, Migrant: true}}}}
 	if last := Schedule(p, result).Lanes[1].Bars[1]; last.From != 2 || last.To != schedule.Makespan || last.Tip != "task 2 takes 3" {
 		t.Errorf("the last bar is %+v", last)
 	}
 	closeUp := Convergence(result)[1].(chart.Lines).Series[0].Points
-	if want := []chart.Point{{X: 5, Y: 0.5}, {X: 9, Y: 0.25}, {X: 50, Y: 0.25}}; !slices.Equal(closeUp, want) {
+	if want := []chart.Point{{X: 2, Y: 0.3125}, {X: 9, Y: 0.25, Marked: true}, {X: 50, Y: 0.25}}; !slices.Equal(closeUp, want) {
 		t.Errorf("got %v, want %v", closeUp, want)
+	}
+}
+
+func TestAFallInFitnessIsExplainedAndALevelSearchGetsNoCloseUp(t *testing.T) {
+	points := []client.TracePoint{{Fitness: 0.9}, {Generation: 4, Fitness: 0.8}, {Generation: 50, Fitness: 0.8}}
+	charts := Islands(client.Round{Islands: 1, Generations: 50, Traces: []client.Trace{{Points: points}}})
+	if len(charts) != 1 || !strings.Contains(charts[0].Note, "less late") {
+		t.Errorf("got %+v", charts)
 	}
 }

@@ -8,17 +8,20 @@ import (
 )
 
 // Islands charts each island's fitness through a round, with migrations marked.
-func Islands(r client.Round) chart.Lines {
+func Islands(r client.Round) []chart.Lines {
 	l := chart.Lines{
 		Title: "Fitness of each island's best schedule", Marked: "a migrant arrived",
-		X: chart.Axis{Name: "generation", Unit: chart.Count, Zero: true}, Y: chart.Axis{Name: "fitness; higher is better"},
+		X: generationAxis(), Y: chart.Axis{Name: "fitness; higher is better"},
 	}
 	for _, trace := range r.Traces {
 		s := chart.Series{Name: trace.Island, Style: chart.Steps}
-		for _, p := range trace.Points {
+		for i, p := range trace.Points {
+			if i > 0 && p.Fitness < trace.Points[i-1].Fitness {
+				l.Note = "Fitness falls where an island found a schedule that is longer but less late. Deadlines come first."
+			}
 			s.Points = append(s.Points, chart.Point{
 				X: float64(p.Generation), Y: p.Fitness, Marked: p.Migrant,
-				Tip: fmt.Sprintf("%s, generation %d: fitness %.4f", trace.Island, p.Generation, p.Fitness),
+				Tip: fmt.Sprintf("%s, generation %d: fitness %.6f", trace.Island, p.Generation, p.Fitness),
 			})
 		}
 		l.Series = append(l.Series, s)
@@ -31,5 +34,5 @@ func Islands(r client.Round) chart.Lines {
 	case len(r.Traces) == 0:
 		l.Note = "The grid keeps the course of the search only for its latest rounds."
 	}
-	return l
+	return withCloseUp(l)
 }

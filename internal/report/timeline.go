@@ -40,7 +40,7 @@ func toneOf(kind client.SpanKind) chart.Tone {
 func Gantt(t client.Timeline, link func(task int) string) chart.Gantt {
 	g := chart.Gantt{Title: "Planned and actual schedule", X: timeAxis(), From: since(&t, t.From), To: since(&t, t.To), Marks: moments(&t)}
 	for _, lane := range t.Lanes {
-		g.Lanes = append(g.Lanes, chart.Lane{Name: lane.Name})
+		g.Lanes = append(g.Lanes, chart.Lane{Name: lane.Name, Slots: lane.Slots})
 	}
 	switch {
 	case len(t.Lanes) == 0 && t.Status.State.Finished():
