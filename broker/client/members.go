@@ -56,6 +56,8 @@ type Node struct {
 	Queued  int `json:"queued"`
 	// Suspended counts those of Running that are stopped, and take no slot.
 	Suspended int `json:"suspended"`
+	// Busy counts the slots in use, of which a task may take several.
+	Busy int `json:"busy"`
 	// Unmoved counts the blobs that a draining node has still to hand over.
 	Unmoved int `json:"unmoved,omitempty"`
 	// Done counts the node's successes, and Failed its failures of tasks that

@@ -41,7 +41,7 @@ func sumUp(nodes []client.Node) capacity {
 			c.Ready++
 		}
 		if n.State != client.NodeLost {
-			c.Slots, c.Running = c.Slots+n.CPUs, c.Running+n.Running
+			c.Slots, c.Running = c.Slots+n.CPUs, c.Running+n.Running-n.Suspended
 			c.Load += n.Load * float64(n.CPUs)
 		}
 	}
@@ -144,8 +144,8 @@ func matches(search string, fields ...string) bool {
 // heat grades a node's load from 0 to 4.
 func heat(load float64) int { return min(int(load*5), 4) }
 
-// busy is the part of a node's slots that run a task, if each takes one.
-func busy(n client.Node) float64 { return min(float64(n.Running)/float64(max(n.CPUs, 1)), 1) }
+// busy is the part of a node's slots that are in use.
+func busy(n client.Node) float64 { return float64(n.Busy) / float64(max(n.CPUs, 1)) }
 
 func (s *server) nodePage(r *http.Request) (view, error) {
 	nodes, err := s.grid.Nodes(r.Context())

@@ -52,7 +52,7 @@ func printNodes(w io.Writer, room int, nodes []client.Node, grid client.Grid) er
 		{"SITE", looseColumn, func(n client.Node) string { return n.Site }},
 		{"STATE", plainColumn, func(n client.Node) string { return string(n.State) }},
 		{"VOTE", plainColumn, voteText},
-		{"BUSY", numberColumn, func(n client.Node) string { return fmt.Sprintf("%d/%d", n.Running-n.Suspended, n.CPUs) }},
+		{"BUSY", numberColumn, func(n client.Node) string { return fmt.Sprintf("%d/%d", n.Busy, n.CPUs) }},
 		{"LOAD", spareColumn, func(n client.Node) string { return fmt.Sprintf("%.0f%%", 100*n.Load) }},
 		{"MEM", spareColumn, func(n client.Node) string { return n.Mem.String() }},
 		{"SPEED", numberColumn, func(n client.Node) string { return ratioText(n.LearnedSpeed) }},

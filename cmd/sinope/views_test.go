@@ -18,7 +18,7 @@ func TestViewsFitEightyColumnsWhateverTheNames(t *testing.T) {
 		long := strings.Repeat(name+" ", rapid.IntRange(1, 30).Draw(t, "words"))
 		var text strings.Builder
 		err := printNodes(&text, 80, []client.Node{{
-			Name: name, Site: long, State: client.NodeQuarantined, Leader: true, Running: 128, CPUs: 128, Load: 1, Mem: 1500 << 30,
+			Name: name, Site: long, State: client.NodeQuarantined, Leader: true, Busy: 128, CPUs: 128, Load: 1, Mem: 1500 << 30,
 			LearnedSpeed: 12.3, Reliability: 0.75, ReliabilityLevel: "medium", FailureToRepair: 250, Done: 1e7,
 			GPUs: 8, Pool: "slurm", Trouble: long, OutboundOnly: true, Yielding: true,
 		}}, client.Grid{})
