@@ -60,6 +60,20 @@ func TestEveryMigrationEndsWithItsBudget(t *testing.T) {
 	}
 }
 
+func TestTracesMarkOnlyMigrants(t *testing.T) {
+	for migration, want := range map[ga.Migration]bool{ga.MigrateSync: true, ga.MigrateOff: false} {
+		marked := false
+		for _, trace := range solve(t, generated(60, 7, 1, 0.3), ga.Options{Generations: 5, Interval: 1, Migration: migration}).Traces {
+			for _, p := range trace {
+				marked = marked || p.Migrant
+			}
+		}
+		if marked != want {
+			t.Errorf("migration %d: marked is %v", migration, marked)
+		}
+	}
+}
+
 func TestAnEndedContextStillGivesASchedule(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()

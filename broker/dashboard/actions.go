@@ -74,6 +74,9 @@ func (s *server) changeJob(r *http.Request) (outcome, error) {
 			states = append(states, client.State(state))
 		}
 		changed, err = s.grid.Retry(ctx, id, task, states...)
+		if changed == 0 {
+			return outcome{Message: "No task was queued. One that failed with what it comes after waits again when that is retried."}, err
+		}
 		return outcome{Message: "Queued " + counted(changed, "task") + " again."}, err
 	case "suspend":
 		_, err = s.grid.Suspend(ctx, id, task)

@@ -22,8 +22,10 @@ const (
 type capacity struct {
 	Nodes []client.Node
 	// Others counts by state those that are not ready.
-	Others         []share
-	Ready, Voters  int
+	Others        []share
+	Ready, Voters int
+	// Declining counts the ready ones that yield to their owners, or whose batch systems refuse jobs.
+	Declining      int
 	Slots, Running int
 	Load           float64
 }
@@ -39,6 +41,9 @@ func sumUp(nodes []client.Node) capacity {
 		}
 		if n.State == client.NodeReady {
 			c.Ready++
+			if n.Yielding || n.Trouble != "" {
+				c.Declining++
+			}
 		}
 		if n.State != client.NodeLost {
 			c.Slots, c.Running = c.Slots+n.CPUs, c.Running+n.Running-n.Suspended

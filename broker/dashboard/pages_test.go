@@ -98,3 +98,14 @@ func TestTheProgressBarIsFullAndHidesNoState(t *testing.T) {
 		}
 	})
 }
+
+func TestTheGridCountsSlotsAndNodesThatDecline(t *testing.T) {
+	b := newBench(t, trust.RoleFull)
+	answer(b, "GET /v1/nodes", api.List[client.Node]{Items: []client.Node{
+		{ID: "a", State: client.NodeReady, CPUs: 4, Running: 3, Suspended: 2, Busy: 4},
+		{ID: "b", State: client.NodeReady, CPUs: 1, Yielding: true},
+	}})
+	answer(b, "GET /v1/grid", client.Grid{})
+	answer(b, "GET /v1/jobs", api.List[client.Status]{})
+	wantText(t, b.view("/").HTML, "4 of 4 slots busy", "1 running in 5 slots", "1 cannot take work now")
+}

@@ -39,5 +39,10 @@ func changeTasks(cmd *cobra.Command, c *client.Client, t target, verb string, as
 		}{status.ID, changed})
 	}
 	cmd.PrintErrf("%s %s of job %d.\n", verb, counted(changed, "task"), status.ID)
+	if changed == 0 && cmd.Name() == "retry" {
+		if first := firstToFail(cmd.Context(), c, status); first != status.ID {
+			cmd.PrintErrf("Its tasks wait again once job %d does: sinope retry %[1]d\n", first)
+		}
+	}
 	return nil
 }

@@ -49,6 +49,19 @@ func describeFailures(ctx context.Context, c *client.Client, status client.Statu
 	return text.String()
 }
 
+// firstToFail goes up the jobs that a failed job comes after, to the one that has to be retried.
+func firstToFail(ctx context.Context, c *client.Client, status client.Status) int {
+	if status.State != client.Failed {
+		return status.ID
+	}
+	for _, id := range status.After {
+		if parent, err := c.Status(ctx, id); err == nil && (parent.State == client.Failed || parent.State == client.Cancelled) {
+			return firstToFail(ctx, c, parent)
+		}
+	}
+	return status.ID
+}
+
 func taskNames(cause client.Cause) string {
 	names := make([]string, len(cause.Tasks))
 	for i, task := range cause.Tasks {

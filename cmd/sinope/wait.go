@@ -118,5 +118,9 @@ func (f *follower) follow(ctx context.Context, cmd *cobra.Command, c *client.Cli
 	if status.Tasks.Cancelled > 0 {
 		which = ""
 	}
-	return verdict(ctx, c, screen, status, true, fmt.Sprintf("To run them again: sinope retry %d%s%s", status.ID, which, f.grid.hint()))
+	advice := fmt.Sprintf("To run them again: sinope retry %d%s", status.ID, which)
+	if first := firstToFail(ctx, c, status); first != status.ID {
+		advice = fmt.Sprintf("They wait again once job %d does: sinope retry %[1]d", first)
+	}
+	return verdict(ctx, c, screen, status, true, advice+f.grid.hint())
 }
