@@ -51,6 +51,7 @@ func (b *batch) admits(o *outlook, j *ledger.Job, task int, needs ledger.Needs) 
 // small enough for some node.
 type cursor struct {
 	epoch, roster, releases uint64
+	table                   *rows.Table
 	place                   int
 }
 
@@ -236,16 +237,19 @@ func (s *Scheduler) takeFresh(g *grid, j *ledger.Job, room func() bool, add func
 			from, to := j.Chunk(place + 1)
 			return place + 1, chunkNeeds(j, to-from+1)
 		}
-	} else if j.Varied {
-		table := g.Table(j)
-		if table == nil || table.Len() != j.Total {
+	}
+	c, total := s.cursor(g, j), j.Total
+	table, varied := g.tableOf(j)
+	if varied {
+		if table == nil {
 			return false
 		}
-		at = table.At
+		if at, total = table.At, min(table.Len(), total); c.table != table {
+			c.table, c.place = table, 0
+		}
 	}
-	c := s.cursor(g, j)
 	from, refused := c.place, 0
-	for place := from; place < j.Total && room(); place++ {
+	for place := from; place < total && room(); place++ {
 		if place-from == maxTasksSeen {
 			return c.place > from
 		}
@@ -253,10 +257,10 @@ func (s *Scheduler) takeFresh(g *grid, j *ledger.Job, room func() bool, add func
 		wanted := j.Fresh(task)
 		if wanted && !add(task, needs) {
 			wanted = slices.ContainsFunc(g.Ledger.Nodes(), func(n *ledger.Node) bool { return n.Staying() && j.Suits(n, needs) })
-			if !j.Varied && !wanted {
+			if !varied && !wanted {
 				c.place = j.Total // the others are no different
 			}
-			if refused++; !j.Varied || refused > max(s.cfg.BatchSize, maxRefused) {
+			if refused++; !varied || refused > max(s.cfg.BatchSize, maxRefused) {
 				return c.place > from
 			}
 		}

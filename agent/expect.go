@@ -48,8 +48,8 @@ func (g *grid) model(j *ledger.Job) *predict.Model {
 		f = &fitted{predict.For(g.Ledger, j), j, runs}
 		g.keepModel(f)
 	}
-	if g.lastModel = f; f.Runs == 0 && j.Varied {
-		if table := g.Table(j); table != nil {
+	if g.lastModel = f; f.Runs == 0 {
+		if table, _ := g.tableOf(j); table != nil {
 			f.Assume(table.MeanSize())
 		}
 	}
@@ -130,15 +130,15 @@ type stock struct {
 }
 
 func (g *grid) holders(j *ledger.Job, task int, size int64) stock {
-	if size < smallInput || !j.Varied {
+	if size < smallInput {
 		return stock{}
 	}
-	s := stock{large: true}
-	if table := g.Table(j); table != nil {
-		b, _ := g.Ledger.Blob(table.Input(task))
-		s.holders = b.Holders
+	table, due := g.tableOf(j)
+	if table == nil {
+		return stock{large: due}
 	}
-	return s
+	b, _ := g.Ledger.Blob(table.Input(task))
+	return stock{large: true, holders: b.Holders}
 }
 
 // lag returns the seconds that a byte takes from the nearest holder to a node.

@@ -13,7 +13,7 @@ type World struct {
 	Ledger *ledger.Ledger
 	// Load returns what a node last reported.
 	Load func(*ledger.Node) Load
-	// Table returns the needs of a job whose rows vary, or nil until they are read.
+	// Table returns the needs of a job whose tasks differ, or nil until they are read.
 	Table func(*ledger.Job) *rows.Table
 	// Agents is the number of nodes that could run an island.
 	Agents int

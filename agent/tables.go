@@ -10,35 +10,52 @@ import (
 	"github.com/sinope-grid/sinope/internal/rows"
 )
 
-// tables holds the needs of the unfinished jobs whose rows vary.
+// maxHeirs bounds the tasks of a job that gets a table only for its parents' outputs.
+const maxHeirs = 100_000
+
+// inherits reports whether a job's table counts the outputs of the jobs that it is after.
+func inherits(j *ledger.Job) bool {
+	return len(j.Spec.After) > 0 && !j.Spec.OrderOnly && j.Units == 0 && j.Total <= maxHeirs
+}
+
+// tableOf returns a job's table and whether it should have one. It is nil until it has been read.
+func (g *grid) tableOf(j *ledger.Job) (table *rows.Table, due bool) {
+	if due = j.Varied || inherits(j); due && !j.Held() {
+		table = g.Table(j)
+	}
+	return table, due
+}
+
+// tables holds the needs of the unfinished jobs whose tasks differ.
 type tables map[ledger.JobID]*table
 
 type table struct {
 	read atomic.Pointer[rows.Table]
 	stop context.CancelFunc
-	// total is the number of tasks that it is read for.
+	// total is the number of tasks that it is being read for.
 	total int
 }
 
-// table returns a job's table, and starts to read it if that has not begun.
+// table returns a job's table, and starts to read it if that has not begun. A job
+// that has grown is read again, and its earlier table serves meanwhile.
 func (t *term) table(ctx context.Context, j *ledger.Job) *rows.Table {
+	var earlier *rows.Table
 	if known := t.tables[j.ID]; known != nil {
-		// A job that has grown is read again, but not before the last reading is done.
-		if read := known.read.Load(); read == nil || known.total == j.Total {
-			return read
+		if earlier = known.read.Load(); earlier == nil || earlier.Len() != known.total || known.total == j.Total {
+			return earlier
 		}
 		known.stop()
 	}
 	if t.tables == nil {
 		t.tables = tables{}
 	}
-	entry, submit := &table{total: j.Total}, j.Submit
+	entry, submit, heir := &table{total: j.Total}, j.Submit, inherits(j)
+	entry.read.Store(earlier)
 	ctx, entry.stop = context.WithCancel(ctx)
 	t.tables[j.ID] = entry
 	t.tasks.Go(func() {
 		for {
-			list, _ := t.Rows.List(&submit) // only an array can be wrong, and its rows do not vary
-			read, err := rows.NewTable(&submit, list.All(ctx))
+			read, err := t.readTable(ctx, &submit, heir)
 			if err == nil {
 				entry.read.Store(read)
 				beacon.Poke(t.wake)
@@ -50,7 +67,18 @@ func (t *term) table(ctx context.Context, j *ledger.Job) *rows.Table {
 			}
 		}
 	})
-	return nil
+	return earlier
+}
+
+func (t *term) readTable(ctx context.Context, j *ledger.Submit, heir bool) (*rows.Table, error) {
+	list, err := t.Rows.List(j)
+	if err != nil {
+		return nil, err
+	}
+	if heir {
+		return rows.NewTable(j, t.Hub.Inherited(ctx, j, list.All(ctx)))
+	}
+	return rows.NewTable(j, list.All(ctx))
 }
 
 func (ts tables) prune(l *ledger.Ledger) {

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/ledger"
@@ -14,6 +16,9 @@ import (
 
 // maxInherited bounds the files that a task takes from its parents, so that its row fits a frame.
 const maxInherited = 100_000
+
+// inheritWait is how long slots may wait for the planner to learn where those files are.
+const inheritWait = 500 * time.Millisecond
 
 // unmet says why a task cannot have what it wants of its parents. Waiting will not mend it.
 type unmet string
@@ -48,6 +53,27 @@ func (h *Hub) readingOf(ctx context.Context, j *ledger.Submit) (r *reading, err 
 		r.parents = append(r.parents, files)
 	}
 	return r, nil
+}
+
+// Inherited yields a job's rows with what they will read of the jobs that it is after, for
+// planning. That is advice, so the rows stay as they are where it is slow or fails.
+func (h *Hub) Inherited(ctx context.Context, j *ledger.Submit, rows iter.Seq2[job.Row, error]) iter.Seq2[job.Row, error] {
+	return func(yield func(job.Row, error) bool) {
+		ctx, cancel := context.WithTimeout(ctx, inheritWait)
+		defer cancel()
+		r, failed := h.readingOf(ctx, j)
+		number := 0
+		for row, err := range rows {
+			if number++; err == nil && failed == nil && ctx.Err() == nil {
+				if files, err := r.inputs(number, row, nil); err == nil {
+					row.Files = files
+				}
+			}
+			if !yield(row, err) {
+				return
+			}
+		}
+	}
 }
 
 // inputs returns a row's files, and the outputs of its parents: those that it

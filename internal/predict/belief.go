@@ -17,6 +17,10 @@ const (
 	jitter = 0.15
 	// negligible is the chance below which a level is left out of a forecast.
 	negligible = 0.1
+	// lasting is how many seconds a slow task must take to show a slowdown that will last.
+	lasting = 60.0
+	// memory is the time in which such a belief falls to a third, in seconds.
+	memory     = 600.0
 	keptSpells = 16
 )
 
@@ -28,6 +32,8 @@ type Belief struct {
 	at, heard job.Time
 	// watched says that the node reports each change, so that silence is evidence too.
 	watched bool
+	// haste is how much faster than usual a slowdown that only a task has shown is forgotten.
+	haste float64
 	// spells holds the latest shares that it reported, oldest first.
 	spells []spell
 }
@@ -39,7 +45,7 @@ type spell struct {
 
 // Believe returns the belief about a node of which nothing is known.
 func (n *Network) Believe(now job.Time) *Belief {
-	b := &Belief{network: n, at: now}
+	b := &Belief{network: n, at: now, haste: 1}
 	n.settle(b, odds{0.7, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05})
 	return b
 }
@@ -134,15 +140,18 @@ func (b *Belief) See(now job.Time, p Progress) {
 	for i := 0; i < levels && b.watched; i++ {
 		n.reports[i][levelOf(b.Share())] += b.odds[i]
 	}
-	b.at = now
+	b.at, b.haste = now, max(lasting/p.Ran, 1)
 }
 
 func (b *Belief) unobserved(now job.Time) float64 {
 	seconds := max(now.Sub(b.at).Std().Seconds(), 0)
-	if b.watched && b.odds[levelOf(b.Share())] > 0.5 {
+	switch {
+	case !b.watched:
+		return seconds
+	case b.odds[levelOf(b.Share())] > 0.5:
 		return portable.Mul(seconds, unreported)
 	}
-	return seconds
+	return portable.Mul(seconds, b.haste)
 }
 
 // Calm reports whether the node is believed to be at full capacity, and would say if it were not.
@@ -156,6 +165,14 @@ func (b *Belief) Capacity(now job.Time, horizon float64, overdue []Progress) flo
 	}
 	drift := b.network.change(max(b.unobserved(now), leastGap))
 	p := through(b.odds, &drift)
+	if said := levelOf(b.Share()); b.watched && b.odds[said] <= 0.5 {
+		// As the evidence against its word ages, the node is believed again.
+		kept := portable.Exp(-b.unobserved(now) / memory)
+		for i := range p {
+			p[i] = portable.Mul(p[i], kept)
+		}
+		p[said] += 1 - kept
+	}
 	for _, attempt := range overdue {
 		for i := 0; i < levels && b.steady(now, attempt.Ran); i++ {
 			const stalled = 0.005 // the chance that a task is long at any level

@@ -109,6 +109,17 @@ func TestABeliefWeighsReportsAndProgress(t *testing.T) {
 	}
 }
 
+func TestASlowdownIsRememberedForAFewTimesAsLongAsItWasSeen(t *testing.T) {
+	for ran, forgotten := range map[float64]bool{4: true, 600: false} {
+		b := NewNetwork(at(0)).Believe(at(0))
+		b.Hear(at(0), 1, 0)
+		b.See(at(ran), Progress{Ran: ran, Expected: ran / 20, Spread: 0.1})
+		if got := b.Capacity(at(ran+90), 5, nil); got > 0.9 != forgotten {
+			t.Errorf("90 s after a slow task of %v s, the capacity is %.2f", ran, got)
+		}
+	}
+}
+
 func TestAnOldReportCountsForLess(t *testing.T) {
 	b := NewNetwork(at(0)).Believe(at(0))
 	b.Hear(at(1), 0.2, Duration(1))
