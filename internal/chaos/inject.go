@@ -217,7 +217,7 @@ func (r *run) faultsOn(m *member) (faults []fault.Fault) {
 		f := fault.Fault{ID: id}
 		for _, peer := range r.members {
 			if peer != m && r.spoils(e, m, peer) {
-				f.Peers = append(f.Peers, peer.addr)
+				f.Peers = append(append(f.Peers, peer.addr), peer.former...)
 			}
 		}
 		switch e.Do {

@@ -34,7 +34,9 @@ type member struct {
 	claim sync.Mutex
 
 	// These are guarded by the run's lock, as are a process's fields.
-	addr   string
+	addr string
+	// former holds the addresses that it has left. What it sent from there is still held back by a cut.
+	former []string
 	proc   *process
 	paused bool
 }
@@ -60,7 +62,7 @@ func (r *run) freeAddr() (addr string, err error) {
 	const first, count, tries = 12000, 20000, 100
 	for range tries {
 		addr = net.JoinHostPort("127.0.0.1", strconv.Itoa(first+rand.IntN(count)))
-		if err = vacant(addr); err == nil && !slices.ContainsFunc(r.members, func(m *member) bool { return m.addr == addr }) {
+		if err = vacant(addr); err == nil && !slices.ContainsFunc(r.members, func(m *member) bool { return m.addr == addr || slices.Contains(m.former, addr) }) {
 			return addr, nil
 		}
 	}
@@ -112,6 +114,9 @@ func (r *run) place(m *member, move bool) (err error) {
 		return nil
 	}
 	r.locked(func() {
+		if m.addr != "" {
+			m.former = append(m.former, m.addr)
+		}
 		if m.addr, err = r.freeAddr(); err == nil {
 			r.orderAll()
 		}

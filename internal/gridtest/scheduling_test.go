@@ -116,7 +116,8 @@ func TestEveryPolicyFinishesAJob(t *testing.T) {
 	g := newGrid(t, 3)
 	for _, policy := range job.Policies() {
 		g.do("submit", "--wait", "--policy", string(policy), "--array", "1-30", "--", "true")
-		if rounds := list[client.Round](g, "rounds"); rounds[len(rounds)-1].Policy != policy || g.status("last").Tasks.Done != 30 {
+		// Rounds give the policy that "auto" has picked.
+		if rounds := list[client.Round](g, "rounds"); (rounds[len(rounds)-1].Policy == policy) == (policy == job.PolicyAuto) || g.status("last").Tasks.Done != 30 {
 			t.Errorf("%s: the last round was %+v", policy, rounds[len(rounds)-1])
 		}
 	}

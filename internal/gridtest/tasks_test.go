@@ -50,6 +50,7 @@ func TestCheckAndVerifyCatchANodeThatReturnsWrongBytes(t *testing.T) {
 	g := newGrid(t, 3)
 	work := "if [ $SINOPE_NODE = n2 ]; then echo wrong; else echo {}; fi | tee {out}"
 	for i, guard := range []string{"--verify=2", "--check=grep -qx {} {out}", "--check=grep -qx {}"} {
+		g.do("undrain", "n2") // the last guard has had it quarantined
 		g.do("submit", "--wait", guard, "--array", "1-12", "--out", fmt.Sprint(i, "/{}"), "--shell", "--", work)
 		caught := 0
 		for _, task := range list[client.Task](g, "tasks", "last") {
