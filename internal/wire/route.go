@@ -143,8 +143,7 @@ func (p *Port) dialAround(ctx context.Context, to Peer, service Service) (net.Co
 func (p *Port) shortcut(ctx context.Context, to Peer, service Service) net.Conn {
 	wait := shortcutWait
 	if !to.Dialable() {
-		route, _ := p.routes.find(to.ID)
-		to.Addr, wait = route.Local, neighbourWait
+		to.Addr, wait = p.localAddr(ctx, to.ID), neighbourWait
 	} else if t := p.routes.ownTunnel(); t == nil || t.far.ID == to.ID || t.far.Addr == to.Addr {
 		return nil
 	} else {
@@ -161,6 +160,19 @@ func (p *Port) shortcut(ctx context.Context, to Peer, service Service) net.Conn 
 		p.routes.noteSilent(to.Addr)
 	}
 	return conn
+}
+
+// localAddr returns where an outbound-only node may be dialled from here, if anywhere. A node
+// that has its own relay could do without the route, but a neighbour's file would then leave the site.
+func (p *Port) localAddr(ctx context.Context, node string) string {
+	ctx, cancel := context.WithTimeout(ctx, routeWait)
+	defer cancel()
+	for {
+		changed := p.routes.changed.Next()
+		if route, known := p.routes.find(node); known || node == "" || !p.OutboundOnly() || !beacon.Wait(ctx, changed, routeWait) {
+			return route.Local
+		}
+	}
 }
 
 // nextHop names the node to ask for a passage to another, which may be this one.
