@@ -51,6 +51,7 @@ func TestExperiments(t *testing.T) {
 		start(fmt.Sprint("random-", seed), func(t *testing.T) { mustPass(t, RandomScenario(), seed, Options{}) })
 	}
 	start("planted-bugs", plantedBugsAreFound)
+	start("planted-failures", plantedFailuresAreFound)
 	start("namespaces", partitionOfRealNetworks)
 }
 
@@ -62,15 +63,21 @@ tasks: 40
 faults:
   - {do: wrong, nodes: n2, planted: true}
   - {do: diverge, nodes: follower, at: 1s, planted: true}
-  - {do: fail, nodes: [n1, n3, n4], planted: true}
 expect-log: a phrase that no node knows`), 1, Options{})
 	for check, want := range map[string]string{
-		"outputs-whole": "on n2 has a wrong output", "replicas-agree": "different ledgers",
-		"one-result": "which no fault explains", "as-expected": "no node logged",
+		"outputs-whole": "on n2 has a wrong output", "replicas-agree": "different ledgers", "as-expected": "no node logged",
 	} {
 		if got := fired(record, check); !strings.Contains(got, want) {
 			t.Errorf("%s said %q, want %q", check, got, want)
 		}
+	}
+}
+
+// plantedFailuresAreFound spoils every node, since one that is left would save every task.
+func plantedFailuresAreFound(t *testing.T) {
+	record := mustRun(t, scenarioOf(t, "nodes: 3\ntasks: 6\nfaults: [{do: fail, nodes: all, planted: true}]"), 1, Options{})
+	if got := fired(record, "one-result"); !strings.Contains(got, "which no fault explains") {
+		t.Errorf("one-result said %q", got)
 	}
 }
 
