@@ -3,6 +3,7 @@ package link
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/sinope-grid/sinope/internal/beacon"
@@ -49,7 +50,12 @@ type unsent struct {
 func (s *session) feed(ctx context.Context) error {
 	for {
 		changed := s.hub.Replica.NodeChanged(s.node)
-		var u Update
+		// These are taken before the ledger is read, so that it has all their attempts.
+		s.hub.mu.Lock()
+		recalled := s.recall
+		s.recall = nil
+		s.hub.mu.Unlock()
+		u := Update{Recall: slices.Clone(recalled)}
 		var fresh []unsent
 		jobs := map[ledger.JobID]*source{}
 		err := errors.New("the node's lease ran out")
@@ -62,15 +68,15 @@ func (s *session) feed(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		s.hub.mu.Lock()
-		u.Recall, s.recall = append(u.Recall, s.recall...), nil
-		s.hub.mu.Unlock()
 		// This goes first. Reading rows can need the leader's own link, which is
 		// not open until it has had its directory.
 		if err := s.sendNews(u); err != nil {
 			return err
 		}
 		u, refused := s.assign(ctx, fresh, jobs)
+		if len(u.Assign) > 0 {
+			u.Recall = recalled // again, since a node ignores the recall of what it does not have yet
+		}
 		if err := s.sendNews(u); err != nil {
 			return err
 		}
