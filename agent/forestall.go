@@ -54,7 +54,7 @@ func (s *Scheduler) forestall(g *grid) {
 		// The job ends with its last task, so an overrun costs more than an early end gains.
 		doubt := 1 + mul(2, g.network.Volatility(length)+max(spread-surelySpread, 0))
 		here := start + mul(length, doubt)
-		if here-end <= most {
+		if noisy := here-end < noiseSeconds && o.capacity*noiseTimes > o.load.Share; noisy || here-end <= most {
 			continue
 		}
 		hosts := slices.DeleteFunc(slices.Clone(g.nodes), func(host *outlook) bool {
