@@ -46,7 +46,10 @@ func (r *Replica) Inspect(digest bool) Inspection {
 func (r *Replica) Compact() error {
 	usual := r.raft.ReloadableConfig()
 	thorough := usual
-	thorough.TrailingLogs = 1
+	// Raft finds where two logs agree by an entry, never by a snapshot. So the last
+	// committed entry stays, with a few for what is appended meanwhile.
+	committed := r.raft.CommitIndex()
+	thorough.TrailingLogs = max(r.raft.LastIndex(), committed) - committed + 4
 	return errors.Join(r.raft.ReloadConfig(thorough), r.raft.Snapshot().Error(), r.raft.ReloadConfig(usual))
 }
 
