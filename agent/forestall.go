@@ -13,6 +13,8 @@ const (
 	// These are parts of the time to that end: between two looks, within which a task
 	// is about to start, and that a move must gain besides twice its cost.
 	lookEvery, soon, leastGain = 0.02, 0.25, 0.05
+	// A gain of under noiseSeconds counts only on a node that is believed noiseTimes slower than it says.
+	noiseTimes, noiseSeconds = 6, 5
 	// surelySpread is the spread of run times that calls for no margin.
 	surelySpread = 0.15
 )

@@ -17,8 +17,6 @@ const (
 	// overtakeGain is the share of its wait that a task must save to go ahead of
 	// another node's queue, so that it does not follow every change of the outlook.
 	overtakeGain = 0.2
-	// A learned difference between nodes is small if it is below both of these.
-	noiseTimes, noiseSeconds = 6, 5
 	// maxMisses is how many of a node's tasks are weighed in vain before it is left alone.
 	maxMisses = 32
 	// recallWait is how long a node has to answer a recall.
@@ -125,7 +123,7 @@ func (s *Scheduler) shift(g *grid, takers []taker, priority int, gain float64) (
 	if len(takers) == 0 {
 		return math.Inf(1)
 	}
-	fastest := slices.MaxFunc(takers, func(a, b taker) int { return cmp.Compare(a.promise(), b.promise()) })
+	fastest := slices.MaxFunc(takers, func(a, b taker) int { return cmp.Compare(a.speed/a.risk(), b.speed/b.risk()) })
 	donors, steady := s.donors(g, priority, fastest.outlook)
 	for len(donors) > 0 && len(s.moves) < ledger.MaxPlacements {
 		from := slices.MaxFunc(donors, func(a, b *donor) int { return cmp.Compare(a.ends[len(a.ends)-1], b.ends[len(b.ends)-1]) })
@@ -146,25 +144,6 @@ func (g *grid) feared(o *outlook, a *ledger.Attempt) float64 {
 		return hedge * length
 	}
 	return length
-}
-
-// promise ranks takers by the most that may be expected of them.
-func (t taker) promise() float64 {
-	if t.idle > 0 && t.capacity*noiseTimes > t.load.Share {
-		return max(t.speed, mul(t.ownSpeed, t.load.Share)) / t.risk()
-	}
-	return t.speed / t.risk()
-}
-
-// fearedInstead is feared for a node that would take an attempt from another. Short tasks
-// are noisy, so a small learned difference between the two leaves no slot idle.
-func (g *grid) fearedInstead(to, from *outlook, a *ledger.Attempt) float64 {
-	plain := func(o *outlook) float64 { return o.risk() / mul(o.ownSpeed, o.load.Share) }
-	learned, unlearned := g.feared(to, a), g.feared(from, a)*plain(to)/plain(from)
-	if to.idle > 0 && learned < min(noiseTimes*unlearned, unlearned+noiseSeconds) {
-		return min(learned, unlearned)
-	}
-	return learned
 }
 
 // cost returns what it takes to bring an attempt to another node.
@@ -192,7 +171,7 @@ func (s *Scheduler) donors(g *grid, priority int, fastest *outlook) (donors []*d
 			start := free[o.occupies(a)-1]
 			free.add(o.occupies(a), g.remaining(o, a))
 			end := start + g.feared(o, a)
-			loss := g.fearedInstead(fastest, o, a) - end
+			loss := g.feared(fastest, a) - end
 			// One that starts at once is not waiting, whatever the ledger has heard.
 			if start > 0 && loss < 0 {
 				from.tail, from.ends = append(from.tail, a), append(from.ends, end)
@@ -216,7 +195,7 @@ func (s *Scheduler) moveLast(g *grid, from *donor, takers []taker, gain float64)
 	var to *taker
 	for i := range takers {
 		t := &takers[i]
-		if there := t.free[t.occupies(a)-1] + g.fearedInstead(t.outlook, from.outlook, a) + g.cost(t.outlook, a); there < end && t.ID != from.ID && j.Admits(t.Node, a.Task, a.Needs) &&
+		if there := t.free[t.occupies(a)-1] + g.feared(t.outlook, a) + g.cost(t.outlook, a); there < end && t.ID != from.ID && j.Admits(t.Node, a.Task, a.Needs) &&
 			(t.risk() <= from.risk() || !j.LastTry(a.Task)) {
 			to, end = t, there
 		}
