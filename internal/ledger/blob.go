@@ -11,7 +11,7 @@ import (
 type Copy struct {
 	Blob    job.Hash `msgpack:"blob"`
 	Size    int64    `msgpack:"size"`
-	Holders []string `msgpack:"holders"`
+	Holders []string `msgpack:"holders,omitempty"`
 }
 
 // Blob is a stored file that some job needs. Its slices are never changed in place.

@@ -170,6 +170,8 @@ func (l *Ledger) settle(j *Job) {
 		j.Finished, j.Halted, j.Excepted = l.now, false, nil
 		l.pronounce(j)
 		l.tellFollowers(j)
+	case over: // a lost result may have turned its success into a failure
+		l.tellFollowers(j)
 	}
 	l.enqueue(j)
 }

@@ -84,6 +84,15 @@ func TestAJobFollowsTheFateOfThoseBeforeIt(t *testing.T) {
 	}
 }
 
+func TestAJobFailsWithTheOneBeforeItWhoseResultIsLostForGood(t *testing.T) {
+	g := newFixture(t, job.Spec{AtMostOnce: true}, 1, "a")
+	g.print(g.place("a", 1)[0], 1)
+	g.do(Command{Submit: &Submit{Key: "next", Total: 1, Spec: job.Spec{After: []int{1}}}})
+	g.place("a", 1)
+	g.do(Command{Lose: &Lose{Copies: []Copy{{Blob: job.Hash{1}, Holders: []string{"a"}}}}})
+	g.want(1, Failed, 0, "it comes after job 1, which failed")
+}
+
 func TestAnOpenJobGrowsUntilItIsClosed(t *testing.T) {
 	g := newFixture(t, job.Spec{Open: true}, 0, "a")
 	j, more := g.Job(1), &Append{Job: 1, Key: "more", Total: 2}
