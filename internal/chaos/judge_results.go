@@ -104,7 +104,8 @@ func tries(result Result) (failedOn []string, lost int) {
 // mayFail reports whether the faults account for a task that has no success.
 func (r *Record) mayFail(j *Job, result Result) bool {
 	failedOn, lost := tries(result)
-	spoilt := func(e *Episode) bool { return e.Do.ofTasks() || e.Do == DiskFull }
+	// An output may be damaged before it has a second copy.
+	spoilt := func(e *Episode) bool { return e.Do.ofTasks() || e.Do.is(DiskFull, DamageBlobs) }
 	first, wasDone := lastResult(slices.DeleteFunc(slices.Clone(j.Told), func(t Result) bool { return t.State != client.Done }), result.Task.Task)
 	switch {
 	case result.State != client.Failed:

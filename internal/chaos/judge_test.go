@@ -123,6 +123,36 @@ func bugs() []bug {
 	}
 }
 
+func TestADeadNodesQueueIsExcusedUntilItsLeaseEnds(t *testing.T) {
+	const s = time.Second
+	for _, c := range []struct {
+		name     string
+		do       Kind
+		back     time.Duration
+		election span
+		want     time.Duration
+	}{
+		{"it stays away", Kill, 25 * s, span{}, 18 * s},
+		{"it is soon back", Kill, 11 * s, span{}, 14 * s},
+		{"it is soon back, as a stranger", Wipe, 11 * s, span{}, 18 * s},
+		{"a new leader renews the lease", Kill, 25 * s, span{13 * s, 14 * s}, 22 * s},
+	} {
+		r := &Record{Timeline: 5 * s, End: 30 * s}
+		r.Episodes = []*Episode{{Fault: Fault{Do: c.do}, Targets: []string{"n2"}, span: span{10 * s, c.back}}}
+		for at := time.Duration(0); at <= r.End; at += s / 2 {
+			sample := Sample{Heard: at}
+			sample.Replica.Leading, sample.Replica.Term = at <= c.election.Began || at >= c.election.Ended, 1
+			if at >= c.election.Ended {
+				sample.Replica.Term++
+			}
+			r.Samples = append(r.Samples, sample)
+		}
+		if got, want := r.owed("n1"), (spans{{5 * s, 10 * s}, {c.want, r.End}}); !slices.Equal(got, want) {
+			t.Errorf("%s: work is owed in %v, want %v", c.name, got, want)
+		}
+	}
+}
+
 func TestEachCheckFiresOnADoctoredRecordOfARealRun(t *testing.T) {
 	t.Parallel()
 	real := mustPass(t, scenarioOf(t, `

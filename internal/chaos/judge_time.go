@@ -34,6 +34,18 @@ func (r *Record) leaderless() (gaps spans) {
 	return append(gaps, span{last.Heard, r.End})
 }
 
+// leaseEnd returns when the lease of a node that fell silent at some time runs out.
+// Each new leader grants it a fresh one.
+func (r *Record) leaseEnd(silent time.Duration) time.Duration {
+	end := silent + lease
+	for _, gap := range r.leaderless() {
+		if gap.Began < end {
+			end = max(end, gap.Ended+lease)
+		}
+	}
+	return end
+}
+
 // troubled returns the times when a node cannot be expected to hear and act at
 // once: without quorum, while a dead node's queue waits for its lease, and while
 // a fault slows messages and transfers.
@@ -43,9 +55,15 @@ func (r *Record) troubled(node string) (troubled spans) {
 	}
 	for _, e := range r.excuses() {
 		during := span{e.Began, e.Ended + settling}
+		leased := span{e.Began, r.leaseEnd(e.Began) + settling}
 		switch {
+		case e.Do == Wipe: // it returns as a stranger, and does not end the wait
+			troubled = append(troubled, leased)
+			if e.hit(node) {
+				troubled = append(troubled, during)
+			}
 		case e.Do.kills() && !e.hit(node):
-			troubled = append(troubled, during.within(span{0, e.Began + lease + settling}))
+			troubled = append(troubled, during.within(leased))
 		case e.Do.kills(), e.Do.cuts(), e.Do.is(Pause, Delay, Loss, DiskFull, DiskSlow):
 			troubled = append(troubled, during)
 		}
