@@ -84,6 +84,8 @@ type reputation struct {
 	healthy job.Time
 	// asked is when it was last asked for its load.
 	asked job.Time
+	// shunned is until when it takes no other node's attempts, since it did not start its own.
+	shunned job.Time
 	// stalled is since when it has had a queue and run nothing, or 0. stirred is the ledger's as of then.
 	stalled, stirred job.Time
 }

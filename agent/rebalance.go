@@ -43,6 +43,8 @@ type donor struct {
 	tail   []*ledger.Attempt
 	ends   []float64
 	misses int
+	// blocked says that a slot which seems free does not start one of them.
+	blocked bool
 }
 
 // taker is a node that may be given another's attempts.
@@ -89,6 +91,10 @@ func (s *Scheduler) rebalance(g *grid) (recalls []Recall) {
 func (g *grid) dry() []taker {
 	g.takers = g.takers[:0]
 	for _, o := range g.hungry {
+		if g.Now < o.shunned {
+			g.wakeAt(o.shunned)
+			continue
+		}
 		if o.idle == 0 && (o.queued > 0 || !g.emptyWithin(o, float64(o.slots)*lowWater)) {
 			continue
 		}
@@ -170,9 +176,16 @@ func (s *Scheduler) donors(g *grid, priority int, fastest *outlook) (donors []*d
 			}
 			start := free[o.occupies(a)-1]
 			free.add(o.occupies(a), g.remaining(o, a))
+			if start == 0 {
+				// It starts at once, unless the ledger should have heard of that by now.
+				if silence := g.silence(o, a); silence < lowWater {
+					steady = min(steady, lowWater-silence)
+				} else {
+					start, from.blocked = silence, true
+				}
+			}
 			end := start + g.feared(o, a)
 			loss := g.feared(fastest, a) - end
-			// One that starts at once is not waiting, whatever the ledger has heard.
 			if start > 0 && loss < 0 {
 				from.tail, from.ends = append(from.tail, a), append(from.ends, end)
 			}
@@ -183,6 +196,12 @@ func (s *Scheduler) donors(g *grid, priority int, fastest *outlook) (donors []*d
 		}
 	}
 	return donors, steady
+}
+
+// silence returns for how long an attempt has had a free slot, by the ledger, and not
+// started. A cancelled task that is slow to die, for one, holds a slot unseen.
+func (g *grid) silence(o *outlook, a *ledger.Attempt) float64 {
+	return seconds(g.Now.Sub(max(a.Placed, o.Stirred)))
 }
 
 // moveLast takes a donor's last attempt off its list, and gives it to the taker
@@ -207,6 +226,9 @@ func (s *Scheduler) moveLast(g *grid, from *donor, takers []taker, gain float64)
 	p.Urgent, p.Offered, p.Copy = a.Urgent, a.Offered, a.Copy
 	to.free.add(to.occupies(a), seconds(p.Expected)+s.cfg.MoveCost.Seconds())
 	s.moves = append(s.moves, move{attempt: a.ID, from: from.ID, to: p})
+	if from.blocked {
+		from.shunned = g.Now.Add(recallWait)
+	}
 	return true
 }
 

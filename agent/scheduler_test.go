@@ -256,3 +256,20 @@ func TestANodeThatIgnoresARecallIsLeftAloneAWhile(t *testing.T) {
 		b.now = d.Wake
 	}
 }
+
+func TestATaskThatDoesNotStartOnAFreeSlotMovesWithinASecond(t *testing.T) {
+	b := newBench(t, Config{}, machine("blocked", 1, 1), machine("idle", 1, 1))
+	id, began := b.submit(1, job.Spec{Estimate: minute}), b.now
+	b.apply(ledger.Command{Plan: &ledger.Plan{Placements: []ledger.Placement{{Job: id, Task: 1, Node: "blocked", Needs: ledger.Needs{Estimate: minute}}}}})
+	d := b.settle()
+	for d.Recalls == nil && d.Wake > b.now && b.now.Sub(began) < second {
+		b.now = d.Wake
+		d = b.settle()
+	}
+	if took := b.now.Sub(began); took < 300*millisecond || took > 600*millisecond {
+		t.Errorf("after %v the recalls are %v", took, d.Recalls)
+	}
+	b.handBack(d.Recalls)
+	b.settle()
+	b.expect(id, spread{"idle": 1})
+}
