@@ -105,7 +105,7 @@ func (q *inquiry) explain() string {
 			q.add("cancelled", "%s", q.j.CancelReason)
 		}
 		return "was cancelled"
-	case record.Orphaned() && q.l.Ready(q.j, q.task):
+	case record.Orphaned() && q.j.Ready(q.task):
 		q.add("parent", "%s", last.Reason)
 		return "failed without running"
 	case record.Orphaned():

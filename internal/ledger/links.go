@@ -43,9 +43,7 @@ func (j *Job) Parents(task int) []int { return j.parents[task] }
 func (j *Job) Held() bool { return j.held }
 
 // Ready reports whether all that a task comes after is done.
-func (l *Ledger) Ready(j *Job, task int) bool { return j.ready(task) }
-
-func (j *Job) ready(task int) bool { return !j.held && j.waits[task] == 0 }
+func (j *Job) Ready(task int) bool { return !j.held && j.waits[task] == 0 }
 
 // checkLinks refuses links that are not those of the tasks first to last, or that form a cycle.
 func checkLinks(links []Link, first, last, room int) error {

@@ -96,7 +96,7 @@ func (l *Ledger) adopt(n *Node, held Held) {
 	i := slices.IndexFunc(past.Past, func(o Outcome) bool { return o.Attempt == a.ID })
 	settled := i >= 0 && !past.Past[i].Lost
 	revives := state == Failed && (held.Succeeded || i >= 0 && a.ID > j.CancelledUpTo)
-	if settled || state.Finished() && !revives || !j.ready(a.Task) {
+	if settled || state.Finished() && !revives || !j.Ready(a.Task) {
 		return
 	}
 	if revives {

@@ -116,7 +116,7 @@ func (j *Job) Fresh(task int) bool {
 }
 
 // Eligible reports whether a task neither waits for another nor is suspended.
-func (j *Job) Eligible(task int) bool { return j.ready(task) && !j.Suspended(task) }
+func (j *Job) Eligible(task int) bool { return j.Ready(task) && !j.Suspended(task) }
 
 // Returned lists the tasks that were placed and now need a node again, by number.
 func (j *Job) Returned() []*Task {

@@ -112,7 +112,7 @@ func (l *lane) tally(a *ledger.Attempt, sign int) {
 
 // pressed reports whether some waiting attempt might preempt.
 func (q *Queue) pressed() bool {
-	return !q.NoPreempt && slices.ContainsFunc(q.lanes, func(l *lane) bool { return l.pressing > 0 })
+	return slices.ContainsFunc(q.lanes, func(l *lane) bool { return l.pressing > 0 })
 }
 
 // first returns the attempt whose turn it is, among those that may run.

@@ -46,7 +46,7 @@ func (r *run) lastCall(now job.Time) job.Time { return r.latest(now).Add(-margin
 
 // preempt suspends one of the attempts that must make way for next, if together they free enough.
 func (q *Queue) preempt(next *run, now job.Time) (Order, bool) {
-	if q.NoPreempt || next.Pressure == ledger.Planned || len(q.started) >= (1+maxSuspended)*q.cpus {
+	if next.Pressure == ledger.Planned || len(q.started) >= (1+maxSuspended)*q.cpus {
 		return Order{}, false
 	}
 	var victims []*run

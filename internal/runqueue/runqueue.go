@@ -33,9 +33,6 @@ type Order struct {
 
 // Queue holds the attempts of one node, and counts its free slots, memory and devices.
 type Queue struct {
-	// NoPreempt is for a node that cannot suspend. It still starts nothing that is held.
-	NoPreempt bool
-
 	cpus, freeCPUs int
 	mem, freeMem   job.Size
 	freeGPUs       []int
@@ -123,7 +120,7 @@ func (q *Queue) Wake() job.Time { return q.wake }
 // slots are kept for it, so that a wide task is not starved by narrow ones.
 func (q *Queue) Next(now job.Time, may func(*ledger.Attempt) bool) (Order, bool) {
 	q.wake = 0
-	if (q.yielding || len(q.held) > 0) && !q.NoPreempt {
+	if q.yielding || len(q.held) > 0 {
 		for _, r := range q.started {
 			if r.since != 0 && (q.yielding || q.held[r.Attempt]) {
 				return q.suspend(r, now), true
