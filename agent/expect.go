@@ -43,9 +43,8 @@ func (g *grid) model(j *ledger.Job) *predict.Model {
 	if f == nil || f.job != j {
 		f = g.models[j.ID]
 	}
-	runs := j.Estimated.Tasks + j.Unestimated.Tasks
-	if f == nil || f.job != j || runs-f.runs > min(f.runs/8, 100) {
-		f = &fitted{predict.For(g.Ledger, j), j, runs}
+	if f == nil || f.job != j || j.Runs-f.runs > min(f.runs/8, 100) {
+		f = &fitted{predict.For(g.Ledger, j), j, j.Runs}
 		g.keepModel(f)
 	}
 	if g.lastModel = f; f.Runs == 0 {

@@ -99,11 +99,11 @@ func (s *Scheduler) limit(g *grid, o *outlook, a *ledger.Attempt) float64 {
 		long += float64(a.Size) / slowLink
 	}
 	// Only the job's own runs count. An earlier one of its kind may have been a small trial.
-	switch own := j.Estimated.Tasks + j.Unestimated.Tasks; {
+	switch own := min(j.Runs, m.Runs); {
 	case len(t.Attempts) > 1 || !j.Eligible(a.Task):
-	case j.Raceable() && (min(own, m.Runs) >= trusted || a.Estimate > 0):
+	case j.Raceable() && (own >= trusted || a.Estimate > 0):
 		return max(long, s.cfg.StuckAfter.Seconds())
-	case !t.Stuck && min(own, m.Runs) >= 2*trusted && !m.Erratic && m.Spread(&a.Needs) < vague && (a.Estimate > 0 || j.Spec.Commands == ""):
+	case !t.Stuck && own >= 2*trusted && !m.Erratic && m.Spread(&a.Needs) < vague && (a.Estimate > 0 || j.Spec.Commands == ""):
 		return max(2*long, stuckWaits*s.cfg.StuckAfter.Seconds())
 	}
 	return math.Inf(1)

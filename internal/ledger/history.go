@@ -104,17 +104,11 @@ func (l *Ledger) kind(j *Job) *Kind {
 	return k
 }
 
-// learn adds a success to the history, and to its job's samples.
+// learn adds a success to the history, and to its job's sums.
 func (l *Ledger) learn(j *Job, a *Attempt, o *Outcome, n *Node) {
 	took := max(o.Finished.Sub(o.Started)-o.Suspended+o.Staging-o.Transfer, 0)
-	s := &j.Unestimated
-	if a.Estimate > 0 {
-		s = &j.Estimated
-	}
-	s.Tasks++
-	s.WorkMicros += took.Std().Microseconds() * int64(n.Speed) / SpeedUnit
-	s.GuessMicros += a.Estimate.Std().Microseconds()
-
+	j.Runs++
+	j.WorkMicros += took.Std().Microseconds() * int64(n.Speed) / SpeedUnit
 	k := l.kind(j)
 	if len(k.Runs) >= 2*keptRuns {
 		k.Runs = append(make([]Run, 0, 2*keptRuns), k.Runs[len(k.Runs)-keptRuns:]...)
@@ -138,7 +132,7 @@ func (l *Ledger) pronounce(j *Job) {
 	if speed <= 0 {
 		return
 	}
-	work := (j.Estimated.WorkMicros + j.Unestimated.WorkMicros) * int64(max(j.Spec.CPUs, 1))
+	work := j.WorkMicros * int64(max(j.Spec.CPUs, 1))
 	k := l.kind(j)
 	k.Verdicts = append(slices.Clip(k.Verdicts[max(0, len(k.Verdicts)+1-keptVerdicts):]), Verdict{
 		Job: j.ID, Policy: j.Policy(), Tasks: j.Total, Late: j.Late,

@@ -50,14 +50,6 @@ type Counts struct {
 	Late int `msgpack:"late"`
 }
 
-// Sample sums the run times of successful tasks, scaled to the reference
-// machine, and their estimates. Sums are in microseconds, which do not overflow.
-type Sample struct {
-	Tasks       int   `msgpack:"tasks"`
-	WorkMicros  int64 `msgpack:"work"`
-	GuessMicros int64 `msgpack:"guess"`
-}
-
 // Job is a template and the state of its tasks, at four bytes a task and a
 // packed record for each that has finished.
 type Job struct {
@@ -79,9 +71,10 @@ type Job struct {
 	Collected bool `msgpack:"collected,omitempty"`
 	// Epoch changes when finished tasks become waiting again.
 	Epoch uint64 `msgpack:"epoch,omitempty"`
-	// Estimated and Unestimated sample the tasks with and without an estimate.
-	Estimated   Sample `msgpack:"estimated"`
-	Unestimated Sample `msgpack:"unestimated"`
+	// Runs counts its successful attempts, and WorkMicros sums their run times on the
+	// reference machine. Microseconds do not overflow.
+	Runs       int   `msgpack:"runs,omitempty"`
+	WorkMicros int64 `msgpack:"work,omitempty"`
 	// Chosen is set once the policy "auto" has picked another.
 	Chosen Choice `msgpack:"chosen,omitempty"`
 	// Closed ends an open job's growth, and Appends holds the latest additions.

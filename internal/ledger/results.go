@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/flate"
 	"io"
+	"slices"
 
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/codec"
@@ -91,6 +92,19 @@ func (j *Job) Records() int { return j.results.len() }
 func (j *Job) Current(at int, r *Record) bool {
 	m := j.marks[r.Task-1]
 	return m.record() == at && m.state() == r.State
+}
+
+// FailedSince lists in order the positions, from one on, of the records of the
+// tasks that stand failed. It unpacks none.
+func (j *Job) FailedSince(from int) []int {
+	var positions []int
+	for _, m := range j.marks {
+		if m.state() == Failed && m.record() >= from {
+			positions = append(positions, m.record())
+		}
+	}
+	slices.Sort(positions)
+	return positions
 }
 
 // Reader reads the records of finished tasks. It keeps the sheets that it last

@@ -11,7 +11,7 @@ import (
 )
 
 // reportGap is the least time between an executor's reports while it has work queued.
-const reportGap = job.Duration(50 * time.Millisecond)
+const reportGap = job.Duration(100 * time.Millisecond)
 
 // uplink joins a site to the leader. Inputs cross it one after another.
 type uplink struct {
