@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/internal/phrase"
 )
 
 func newCancelCommand() *cobra.Command {
@@ -38,7 +39,7 @@ func changeTasks(cmd *cobra.Command, c *client.Client, t target, verb string, as
 			Tasks int `json:"tasks"`
 		}{status.ID, changed})
 	}
-	cmd.PrintErrf("%s %s of job %d.\n", verb, counted(changed, "task"), status.ID)
+	cmd.PrintErrf("%s %s of job %d.\n", verb, phrase.Counted(changed, "task"), status.ID)
 	if changed == 0 && cmd.Name() == "retry" {
 		if first := firstToFail(cmd.Context(), c, status); first != status.ID {
 			cmd.PrintErrf("Its tasks wait again once job %d does: sinope retry %[1]d\n", first)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/chaos"
+	"github.com/sinope-grid/sinope/internal/phrase"
 	"github.com/sinope-grid/sinope/internal/report"
 )
 
@@ -98,9 +99,9 @@ func (o *chaosOptions) run(cmd *cobra.Command, name string) (err error) {
 		return err
 	case len(o.failed) > 0:
 		return fmt.Errorf("%d of %s had a violation; repeat one with --keep DIR and --seed %s",
-			len(o.failed), counted(o.reported, "run"), strings.Join(o.failed, ", "))
+			len(o.failed), phrase.Counted(o.reported, "run"), strings.Join(o.failed, ", "))
 	}
-	cmd.PrintErrf("No violation in %s.\n", counted(o.reported, "run"))
+	cmd.PrintErrf("No violation in %s.\n", phrase.Counted(o.reported, "run"))
 	return nil
 }
 
@@ -124,8 +125,8 @@ func (o *chaosOptions) print(cmd *cobra.Command, report chaos.Report) error {
 		against = fmt.Sprintf(" (%s without faults)", tenths(report.FaultFree))
 	}
 	fmt.Fprintf(out, "%s, seed %d: %s, recovery %s, makespan %s%s, %s (%s) for %s, machine stalled %s of %s\n",
-		printable(report.Scenario), report.Seed, counted(len(report.Faults), "fault"), tenths(report.Recovery), tenths(report.Makespan), against,
-		counted(report.Repeated, "repeat"), tenths(report.RepeatedTime), counted(report.Tasks, "task"), tenths(report.Stalled), tenths(report.Took))
+		printable(report.Scenario), report.Seed, phrase.Counted(len(report.Faults), "fault"), tenths(report.Recovery), tenths(report.Makespan), against,
+		phrase.Counted(report.Repeated, "repeat"), tenths(report.RepeatedTime), phrase.Counted(report.Tasks, "task"), tenths(report.Stalled), tenths(report.Took))
 	for _, v := range report.Violations {
 		fmt.Fprintf(out, "  VIOLATION %s: %s\n", v.Check, printable(v.Detail))
 	}
@@ -140,7 +141,7 @@ func faultColumns() []column[chaos.FaultReport] {
 		{"FAULT", plainColumn, func(f chaos.FaultReport) string { return string(f.Do) }},
 		{"NODES", looseColumn, func(f chaos.FaultReport) string { return strings.Join(f.Nodes, ",") }},
 		{"FOR", numberColumn, func(f chaos.FaultReport) string { return tenths(f.For) }},
-		{"EFFECTS", numberColumn, func(f chaos.FaultReport) string { return withCommas(f.Effects) }},
+		{"EFFECTS", numberColumn, func(f chaos.FaultReport) string { return phrase.Commas(f.Effects) }},
 		{"LEADERLESS", numberColumn, func(f chaos.FaultReport) string { return tenths(f.Leaderless) }},
 		{"RECOVERY", numberColumn, func(f chaos.FaultReport) string {
 			if f.Recovery == nil {

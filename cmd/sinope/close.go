@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/internal/phrase"
 )
 
 func newCloseCommand() *cobra.Command {
@@ -26,7 +27,7 @@ func newCloseCommand() *cobra.Command {
 		if asJSON {
 			return jsonEncoder(cmd.OutOrStdout()).Encode(status)
 		}
-		cmd.PrintErrf("Job %d is closed, with %s.\n", status.ID, counted(status.Tasks.Total, "task"))
+		cmd.PrintErrf("Job %d is closed, with %s.\n", status.ID, phrase.Counted(status.Tasks.Total, "task"))
 		return nil
 	})
 }

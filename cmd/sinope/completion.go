@@ -14,6 +14,7 @@ import (
 	"github.com/sinope-grid/sinope/broker/client"
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/deploy"
+	"github.com/sinope-grid/sinope/internal/phrase"
 )
 
 const (
@@ -103,7 +104,7 @@ func jobWords(ctx context.Context, c *client.Client) (words []string) {
 		if err != nil {
 			break
 		}
-		about := string(s.State) + ": " + cmp.Or(s.Name, shellLine(s.Command))
+		about := string(s.State) + ": " + cmp.Or(s.Name, phrase.ShellLine(s.Command))
 		words = append(words, cobra.CompletionWithDesc(strconv.Itoa(s.ID), printable(about)))
 	}
 	if len(words) > 0 {

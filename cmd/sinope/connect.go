@@ -16,6 +16,7 @@ import (
 	"github.com/sinope-grid/sinope/broker/client"
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/api"
+	"github.com/sinope-grid/sinope/internal/phrase"
 	"github.com/sinope-grid/sinope/internal/trust"
 )
 
@@ -110,7 +111,7 @@ func (f *gridFlags) hint() string {
 	var text string
 	for _, flag := range [][2]string{{"dir", f.dir}, {"addr", f.addr}, {"token-file", f.tokenFile}} {
 		if flag[1] != "" {
-			text += " --" + flag[0] + " " + shellWord(flag[1])
+			text += " --" + flag[0] + " " + phrase.ShellWord(flag[1])
 		}
 	}
 	return text

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sinope-grid/sinope/broker/client"
 	"github.com/sinope-grid/sinope/internal/beacon"
+	"github.com/sinope-grid/sinope/internal/phrase"
 )
 
 func newDrainCommand() *cobra.Command {
@@ -50,7 +51,7 @@ func awaitNode(cmd *cobra.Command, c *client.Client, node client.Node, done func
 		case !told && time.Since(began) > time.Second:
 			told = true
 			cmd.PrintErrf("Waiting for %s and %s on %s. Ctrl-C leaves it draining.\n",
-				counted(n.Running+n.Queued, "task"), counted(n.Unmoved, "stored file"), printable(n.Name))
+				phrase.Counted(n.Running+n.Queued, "task"), phrase.Counted(n.Unmoved, "stored file"), printable(n.Name))
 		}
 		if !beacon.Wait(ctx, nil, 200*time.Millisecond) {
 			return ctx.Err()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sinope-grid/sinope/broker/client"
 	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/phrase"
 )
 
 func addDryRunFlag(flags *pflag.FlagSet, dryRun *bool) {
@@ -24,7 +25,7 @@ func printCommands(cmd *cobra.Command, jobs []*client.Prepared) error {
 	for _, prepared := range jobs {
 		spec := prepared.Spec()
 		if len(jobs) > 1 {
-			fmt.Fprintf(out, "# %s: %s\n", printable(spec.Name), counted(prepared.Len(), "task"))
+			fmt.Fprintf(out, "# %s: %s\n", printable(spec.Name), phrase.Counted(prepared.Len(), "task"))
 		}
 		if spec.Range != "" {
 			cmd.PrintErrln("The range is shown as one chunk. A grid cuts it as the job runs.")
@@ -62,7 +63,7 @@ func taskLines(spec *job.Spec, task job.Task) string {
 		if shell {
 			return args[len(args)-1]
 		}
-		return shellLine(args)
+		return phrase.ShellLine(args)
 	}
 	if len(task.Steps) == 0 {
 		return line(task.Args, spec.Shell || spec.Commands != "")

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/internal/phrase"
 )
 
 // The bounds of a report on failures.
@@ -33,7 +34,7 @@ func describeFailures(ctx context.Context, c *client.Client, status client.Statu
 	untold := failures.Failed
 	for _, cause := range failures.Causes[:min(len(failures.Causes), causesShown)] {
 		untold -= cause.Count
-		text.WriteString("\n" + wrapped(counted(cause.Count, "task")+" failed: ", cause.Reason, room) + "  " + taskNames(cause) + "\n")
+		text.WriteString("\n" + wrapped(phrase.Counted(cause.Count, "task")+" failed: ", cause.Reason, room) + "  " + taskNames(cause) + "\n")
 		if strings.HasPrefix(cause.Reason, "command not found: ") && len(status.Command) == 1 && strings.ContainsAny(status.Command[0], " |;<>") {
 			text.WriteString(wrapped("  ", "The whole command was taken for a program's name. To run it as a line of shell, add --shell.", room))
 		}
@@ -42,9 +43,9 @@ func describeFailures(ctx context.Context, c *client.Client, status client.Statu
 		}
 	}
 	if failures.Unread > 0 {
-		fmt.Fprintf(&text, "\n%s more failed. Each look groups more of them.\n", withCommas(untold))
+		fmt.Fprintf(&text, "\n%s more failed. Each look groups more of them.\n", phrase.Commas(untold))
 	} else if untold > 0 && len(failures.Causes) > 0 {
-		fmt.Fprintf(&text, "\n%s more failed; 'sinope tasks %d --state failed' lists them.\n", withCommas(untold), status.ID)
+		fmt.Fprintf(&text, "\n%s more failed; 'sinope tasks %d --state failed' lists them.\n", phrase.Commas(untold), status.ID)
 	}
 	return text.String()
 }
@@ -80,7 +81,7 @@ func someOf(names []string, total, room int) string {
 		names = names[:len(names)-1]
 	}
 	if more := total - len(names); more > 0 {
-		return fmt.Sprintf("%s and %s more", strings.Join(names, ", "), withCommas(more))
+		return fmt.Sprintf("%s and %s more", strings.Join(names, ", "), phrase.Commas(more))
 	}
 	return strings.Join(names, ", ")
 }

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/sinope-grid/sinope/internal/deploy"
+	"github.com/sinope-grid/sinope/internal/phrase"
 )
 
 // hostFlags are what up and down share.
@@ -94,7 +95,7 @@ func (f *hostFlags) conclude(cmd *cobra.Command, results []deploy.Result, err er
 		return err
 	}
 	if failed := len(slices.DeleteFunc(slices.Clone(results), func(r deploy.Result) bool { return r.State != deploy.Failed })); failed > 0 {
-		return fmt.Errorf("%d of %s failed; mend the cause, and run the same '%s' again", failed, counted(len(results), "host"), cmd.CommandPath())
+		return fmt.Errorf("%d of %s failed; mend the cause, and run the same '%s' again", failed, phrase.Counted(len(results), "host"), cmd.CommandPath())
 	}
 	return nil
 }

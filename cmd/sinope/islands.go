@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/internal/phrase"
 )
 
 // sayIslands tells how a job was planned, and where it ran. ran counts its tasks by node.
@@ -22,7 +23,7 @@ func sayIslands(ctx context.Context, c *client.Client, screen *progress, id int,
 	}
 	var shares []string
 	for _, n := range nodes {
-		shares = append(shares, fmt.Sprintf("%s on %s", withCommas(ran[n.Name]), n.Name))
+		shares = append(shares, fmt.Sprintf("%s on %s", phrase.Commas(ran[n.Name]), n.Name))
 	}
 	screen.say("\n%s\nTasks ran: %s.", describeRounds(rounds), strings.Join(shares, ", "))
 	return nil
@@ -35,15 +36,15 @@ func describeRounds(rounds []client.Round) string {
 		return "No island searched: the tasks were too few or too short, or their policy needs none."
 	}
 	r := slices.MaxFunc(searched, func(a, b client.Round) int { return cmp.Compare(a.Tasks, b.Tasks) })
-	text := fmt.Sprintf("Round %d planned %s on %s: %s and %s in %v.\n", r.Round, counted(r.Tasks, "task"),
-		counted(r.Islands, "island"), counted(r.Generations, "generation"), counted(r.Migrants, "migrant"), r.Took)
+	text := fmt.Sprintf("Round %d planned %s on %s: %s and %s in %v.\n", r.Round, phrase.Counted(r.Tasks, "task"),
+		phrase.Counted(r.Islands, "island"), phrase.Counted(r.Generations, "generation"), phrase.Counted(r.Migrants, "migrant"), r.Took)
 	if seedsWereOptimal(r) {
 		text += fmt.Sprintf("The seeds were already optimal, with a makespan of %v.", r.Makespan)
 	} else {
 		text += fmt.Sprintf("The fittest schedule came from %s: a makespan of %v, against the seeds' %v.", r.Winner, r.Makespan, r.SeedMakespan)
 	}
 	if others := len(searched) - 1; others > 0 {
-		text += fmt.Sprintf("\nIslands searched in %s too.", counted(others, "other round"))
+		text += fmt.Sprintf("\nIslands searched in %s too.", phrase.Counted(others, "other round"))
 	}
 	return text
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/internal/phrase"
 )
 
 func newJobsCommand() *cobra.Command {
@@ -19,8 +20,8 @@ func newJobsCommand() *cobra.Command {
 		{"STATE", plainColumn, jobStateText},
 		{"DONE", numberColumn, doneText},
 		{"FAILED", numberColumn, func(s client.Status) string { return strconv.Itoa(s.Tasks.Failed) }},
-		{"SUBMITTED", plainColumn, func(s client.Status) string { return briefTime(s.Submitted) }},
-		{"ETA", spareColumn, func(s client.Status) string { return briefTime(s.ETA) }},
+		{"SUBMITTED", plainColumn, func(s client.Status) string { return phrase.Clock(s.Submitted) }},
+		{"ETA", spareColumn, func(s client.Status) string { return phrase.Clock(s.ETA) }},
 		{"USER", looseColumn, func(s client.Status) string { return s.User }},
 		{"NAME", looseColumn, func(s client.Status) string { return cmp.Or(s.Name, commandText(s)) }},
 	}}

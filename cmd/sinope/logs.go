@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/internal/phrase"
 )
 
 func newLogsCommand() *cobra.Command {
@@ -43,7 +44,7 @@ func checkAttempt(ctx context.Context, c *client.Client, t target, attempt int) 
 	}
 	task, err := c.Task(ctx, t.job, t.task)
 	if err == nil && (attempt < 1 || attempt > task.Attempts) {
-		return badInputf("--attempt: task %s has had %s; give a number from 1 to that", taskName(task), counted(task.Attempts, "attempt"))
+		return badInputf("--attempt: task %s has had %s; give a number from 1 to that", taskName(task), phrase.Counted(task.Attempts, "attempt"))
 	}
 	return err
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
+	"github.com/sinope-grid/sinope/internal/phrase"
 	"github.com/sinope-grid/sinope/internal/testenv"
 )
 
@@ -95,7 +96,7 @@ func furnish(t *testing.T, c chapter) (home string) {
 	if err = cmp.Or(err, os.CopyFS(filepath.Join(home, "testdata"), os.DirFS(testdata)), os.Mkdir(filepath.Join(home, "bin"), 0o700)); err != nil {
 		t.Fatal(err)
 	}
-	files := append(archive.Files, txtar.File{Name: "bin/sinope", Data: fmt.Appendf(nil, onLoopback, shellWord(testenv.Program(t, "sinope")))})
+	files := append(archive.Files, txtar.File{Name: "bin/sinope", Data: fmt.Appendf(nil, onLoopback, phrase.ShellWord(testenv.Program(t, "sinope")))})
 	for _, b := range c.blocks {
 		if name := b.fileName(); name != "" {
 			files = append(files, txtar.File{Name: name, Data: []byte(b.text)})

@@ -12,6 +12,7 @@ import (
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/sinope-grid/sinope/internal/phrase"
 	"github.com/sinope-grid/sinope/internal/testenv"
 )
 
@@ -117,7 +118,7 @@ func checkCommandLines(t *testing.T, where, script string) (count int) {
 		if args, ok := sinopeArgs(words); ok {
 			count++
 			if err := parseCommandLine(args); err != nil {
-				t.Errorf("%s: %s: %v", where, shellLine(words), err)
+				t.Errorf("%s: %s: %v", where, phrase.ShellLine(words), err)
 			}
 		}
 	}

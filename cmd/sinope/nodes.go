@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/internal/phrase"
 )
 
 func newNodesCommand() *cobra.Command {
@@ -61,14 +62,14 @@ func printNodes(w io.Writer, room int, nodes []client.Node, grid client.Grid) er
 		}},
 		{"F/R", numberColumn, func(n client.Node) string { return ratioText(n.FailureToRepair) }},
 		{"PERF", numberColumn, func(n client.Node) string { return ratioText(n.Performability) }},
-		{"DONE", spareColumn, func(n client.Node) string { return withCommas(n.Done) }},
-		{"FAILED", spareColumn, func(n client.Node) string { return withCommas(n.Failed) }},
+		{"DONE", spareColumn, func(n client.Node) string { return phrase.Commas(n.Done) }},
+		{"FAILED", spareColumn, func(n client.Node) string { return phrase.Commas(n.Failed) }},
 	}}
 	if err := list.write(w, w, room, each(nodes, nil)); err != nil {
 		return err
 	}
 	_, err := io.WriteString(w, "\n"+nodeNotes(nodes, room)+wrapped("", fmt.Sprintf("The grid can lose %s or %s now, with %d of %s live.",
-		counted(grid.CanLoseNodes, "node"), counted(grid.CanLoseSites, "site"), grid.LiveVoters, counted(grid.Voters, "voter")), room))
+		phrase.Counted(grid.CanLoseNodes, "node"), phrase.Counted(grid.CanLoseSites, "site"), grid.LiveVoters, phrase.Counted(grid.Voters, "voter")), room))
 	return err
 }
 

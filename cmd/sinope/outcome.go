@@ -9,6 +9,7 @@ import (
 
 	"github.com/sinope-grid/sinope/broker/client"
 	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/phrase"
 )
 
 // figures matches a number, its unit, and the noun that it counts.
@@ -39,7 +40,7 @@ func describeCounts(n client.Counts) string {
 		state client.State
 	}{{n.Done, client.Done}, {n.Failed, client.Failed}, {n.Cancelled, client.Cancelled}, {n.Running, client.Running}, {n.Waiting, client.Waiting}} {
 		if part.count > 0 {
-			parts = append(parts, withCommas(part.count)+" "+string(part.state))
+			parts = append(parts, phrase.Commas(part.count)+" "+string(part.state))
 		}
 	}
 	return strings.Join(parts, ", ")
@@ -49,7 +50,7 @@ func sayFinished(screen *progress, status client.Status) {
 	took := elapsed(status.Submitted, status.Finished)
 	switch status.State {
 	case client.Done:
-		screen.say("Job %d is done: %s in %s.", status.ID, counted(status.Tasks.Total, "task"), took)
+		screen.say("Job %d is done: %s in %s.", status.ID, phrase.Counted(status.Tasks.Total, "task"), took)
 	case client.Cancelled:
 		screen.say("Job %d was cancelled after %s: %s.", status.ID, took, describeCounts(status.Tasks))
 	default:
@@ -62,18 +63,18 @@ func sayFetched(screen *progress, got client.Fetched) {
 	if got.Files > 0 {
 		known := ""
 		if got.Unchanged > 0 {
-			known = fmt.Sprintf(" (%s there already)", withCommas(got.Unchanged))
+			known = fmt.Sprintf(" (%s there already)", phrase.Commas(got.Unchanged))
 		}
-		screen.say("Outputs: %s, %v, in %s%s", counted(got.Files, "file"), job.Size(got.Bytes), nearby(got.Dir, got.Common), known)
+		screen.say("Outputs: %s, %v, in %s%s", phrase.Counted(got.Files, "file"), job.Size(got.Bytes), nearby(got.Dir, got.Common), known)
 	}
 	if got.Clashes > 0 {
 		screen.say("sinope: warning: tasks left files of the same name; %s went to %s. Give each its own with --out.",
-			counted(got.Clashes, "file"), nearby(got.Dir, "sinope-clash"))
+			phrase.Counted(got.Clashes, "file"), nearby(got.Dir, "sinope-clash"))
 	}
 	if got.SetAside > 0 {
 		others := ""
 		if got.SetAside > 1 {
-			others = " and " + counted(got.SetAside-1, "other file")
+			others = " and " + phrase.Counted(got.SetAside-1, "other file")
 		}
 		screen.say("sinope: warning: only an --out replaces a file, so the new version of %s%s went to %s",
 			got.FirstSetAside, others, nearby(got.Dir, "sinope-clash"))
@@ -84,10 +85,10 @@ func sayFetched(screen *progress, got client.Fetched) {
 			advice = "Nothing above the job's directory comes back, so run the job from one that holds its inputs."
 		}
 		screen.say("sinope: warning: %s changed files that did not come back, such as %s. %s",
-			counted(got.Dropped, "task"), printable(got.FirstDropped), advice)
+			phrase.Counted(got.Dropped, "task"), printable(got.FirstDropped), advice)
 	}
 	if got.Leftovers > 0 {
-		screen.say("Left by failed tasks: %s in %s", counted(got.Leftovers, "file"), nearby(got.Dir, "sinope-failed"))
+		screen.say("Left by failed tasks: %s in %s", phrase.Counted(got.Leftovers, "file"), nearby(got.Dir, "sinope-failed"))
 	}
 }
 
@@ -104,7 +105,7 @@ func nearby(parts ...string) string {
 // exit. retry says how to run its tasks again, and may be empty.
 func verdict(ctx context.Context, c *client.Client, screen *progress, status client.Status, tails bool, retry string) error {
 	if late := status.DeadlinesMissed; late > 0 {
-		screen.say("%s missed the deadline.", counted(late, "task"))
+		screen.say("%s missed the deadline.", phrase.Counted(late, "task"))
 	}
 	switch {
 	case status.State == client.Done && status.DeadlinesMissed > 0:

@@ -11,12 +11,13 @@ import (
 	"github.com/sinope-grid/sinope/ga"
 	"github.com/sinope-grid/sinope/internal/chaos"
 	"github.com/sinope-grid/sinope/internal/chart"
+	"github.com/sinope-grid/sinope/internal/phrase"
 	"github.com/sinope-grid/sinope/internal/report"
 	"github.com/sinope-grid/sinope/internal/sim"
 )
 
 func planPage(file string, p *ga.Problem, result ga.Result, r planReport) report.Page {
-	page := report.Page{Kind: "plan", Title: filepath.Base(file), Detail: counted(r.Tasks, "task") + " on " + counted(r.Machines, "machine")}
+	page := report.Page{Kind: "plan", Title: filepath.Base(file), Detail: phrase.Counted(r.Tasks, "task") + " on " + phrase.Counted(r.Machines, "machine")}
 	if file == "-" {
 		page.Title = "Standard input"
 	}
@@ -28,8 +29,8 @@ func planPage(file string, p *ga.Problem, result ga.Result, r planReport) report
 		s.AddFact("Gap", fmt.Sprintf("%.3f%%", 100**r.Gap))
 	}
 	if r.Islands > 0 {
-		s.AddFact("Generations", withCommas(r.Generations))
-		s.AddFact("Migrants", withCommas(r.Migrants))
+		s.AddFact("Generations", phrase.Commas(r.Generations))
+		s.AddFact("Migrants", phrase.Commas(r.Migrants))
 	}
 	page.Sections = []report.Section{s}
 	return page
@@ -91,7 +92,7 @@ func (p *chaosPage) page(scenario string) report.Page {
 	page := report.Page{Kind: "fault injection", Title: scenario}
 	if len(p.runs) > 1 {
 		slices.SortStableFunc(p.runs, violationsFirst)
-		page.Detail = counted(len(p.runs), "run")
+		page.Detail = phrase.Counted(len(p.runs), "run")
 		if len(p.charted) < len(p.runs) {
 			page.Detail += fmt.Sprintf(", of which %d are charted", len(p.charted))
 		}
@@ -131,6 +132,6 @@ func runColumns() []column[chaos.Report] {
 		{"LONGEST RECOVERY", numberColumn, func(r chaos.Report) string { return measured(r.Recovery) }},
 		{"MAKESPAN", numberColumn, func(r chaos.Report) string { return measured(r.Makespan) }},
 		{"WITHOUT FAULTS", numberColumn, func(r chaos.Report) string { return measured(r.FaultFree) }},
-		{"REPEATED ATTEMPTS", numberColumn, func(r chaos.Report) string { return withCommas(r.Repeated) }},
+		{"REPEATED ATTEMPTS", numberColumn, func(r chaos.Report) string { return phrase.Commas(r.Repeated) }},
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/ga"
 	"github.com/sinope-grid/sinope/internal/matrix"
+	"github.com/sinope-grid/sinope/internal/phrase"
 	"github.com/sinope-grid/sinope/internal/report"
 )
 
@@ -158,7 +159,7 @@ func newPlanReport(p *ga.Problem, policy job.Policy, result ga.Result, took time
 
 func (r planReport) String() string {
 	f := facts{room: 80}
-	f.add("problem", counted(r.Tasks, "task")+" on "+counted(r.Machines, "machine"))
+	f.add("problem", phrase.Counted(r.Tasks, "task")+" on "+phrase.Counted(r.Machines, "machine"))
 	f.add("policy", string(r.Policy))
 	f.add("makespan", planTime(r.Makespan))
 	f.add("bound", planTime(r.LowerBound))
@@ -167,7 +168,7 @@ func (r planReport) String() string {
 	}
 	if r.Islands > 0 {
 		f.add("search", fmt.Sprintf("%s, %s, %s",
-			counted(r.Islands, "island"), counted(r.Generations, "generation"), counted(r.Migrants, "migrant")))
+			phrase.Counted(r.Islands, "island"), phrase.Counted(r.Generations, "generation"), phrase.Counted(r.Migrants, "migrant")))
 	}
 	return f.String()
 }

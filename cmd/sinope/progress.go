@@ -11,6 +11,7 @@ import (
 
 	"github.com/sinope-grid/sinope/broker/client"
 	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/phrase"
 )
 
 const (
@@ -87,9 +88,9 @@ func progressLine(status client.Status, now time.Time) string {
 	}
 	filled := int(barWidth * float64(finished) / float64(max(1, total)))
 	line := fmt.Sprintf("[%s%s] %s/%s", strings.Repeat("#", filled), strings.Repeat(".", barWidth-filled),
-		withCommas(finished), withCommas(total))
+		phrase.Commas(finished), phrase.Commas(total))
 	if n.Failed > 0 {
-		line += fmt.Sprintf("  %s failed", withCommas(n.Failed))
+		line += fmt.Sprintf("  %s failed", phrase.Commas(n.Failed))
 	}
 	if status.ETA != 0 {
 		line += "  ETA " + timeLeft(status, now)
@@ -100,7 +101,7 @@ func progressLine(status client.Status, now time.Time) string {
 	case status.Open && finished == total:
 		return line + "  open for more"
 	}
-	return line + fmt.Sprintf("  %s running", withCommas(n.Running))
+	return line + fmt.Sprintf("  %s running", phrase.Commas(n.Running))
 }
 
 // timeLeft writes a job's ETA as "2m (1m40s to 2m30s)".

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/sinope-grid/sinope/internal/node"
+	"github.com/sinope-grid/sinope/internal/phrase"
 )
 
 func newRecoverCommand() *cobra.Command {
@@ -65,8 +66,8 @@ Recovering from it may lose:
     under --at-most-once;
   - %s of inputs that only the other voters hold, whose tasks wait for them;
   - %s of outputs that only they hold, whose tasks run again.
-`, printable(r.Name), counted(r.Jobs, "job"), r.Unfinished, others, since, r.LastJob,
-		counted(r.InputsAtRisk, "blob"), counted(r.OutputsAtRisk, "blob"))
+`, printable(r.Name), phrase.Counted(r.Jobs, "job"), r.Unfinished, others, since, r.LastJob,
+		phrase.Counted(r.InputsAtRisk, "blob"), phrase.Counted(r.OutputsAtRisk, "blob"))
 }
 
 func confirm(cmd *cobra.Command) error {

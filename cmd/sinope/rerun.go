@@ -6,6 +6,7 @@ import (
 
 	"github.com/sinope-grid/sinope/broker/client"
 	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/phrase"
 )
 
 // resume gives the grid in a kept directory to the jobs of this run, and queues
@@ -26,7 +27,7 @@ func (o *runOptions) resume(ctx context.Context, c *client.Client, screen *progr
 			what = printable(status.Name)
 		}
 		if status.Submitted < began {
-			screen.say("Resuming %s in %s: %s of %s done.", what, o.dir, withCommas(status.Tasks.Done), counted(status.Tasks.Total, "task"))
+			screen.say("Resuming %s in %s: %s of %s done.", what, o.dir, phrase.Commas(status.Tasks.Done), phrase.Counted(status.Tasks.Total, "task"))
 		}
 		// A new job has failed already if a parent had, which by now waits again.
 		if prepared.Spec().AtMostOnce || status.Tasks.Failed+status.Tasks.Cancelled == 0 || i == 0 && status.Submitted >= began {

@@ -19,6 +19,7 @@ import (
 	"github.com/sinope-grid/sinope/broker/client"
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/node"
+	"github.com/sinope-grid/sinope/internal/phrase"
 )
 
 type runOptions struct {
@@ -156,7 +157,7 @@ func (o *runOptions) keepState(grid *node.Grid, cause error) error {
 	if err != nil {
 		return errors.Join(cause, err)
 	}
-	return fmt.Errorf("%w\nThe work so far is kept. To resume, repeat the command with --dir %s", cause, shellWord(dir))
+	return fmt.Errorf("%w\nThe work so far is kept. To resume, repeat the command with --dir %s", cause, phrase.ShellWord(dir))
 }
 
 func (o *runOptions) runJobs(ctx context.Context, cmd *cobra.Command, c *client.Client, pipeline *client.Pipeline, screen *progress) error {

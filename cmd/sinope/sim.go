@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sinope-grid/sinope/internal/chart"
+	"github.com/sinope-grid/sinope/internal/phrase"
 	"github.com/sinope-grid/sinope/internal/report"
 	"github.com/sinope-grid/sinope/internal/sim"
 )
@@ -72,10 +73,10 @@ func (o *simOptions) run(cmd *cobra.Command, file string) error {
 		s.Seeds = o.seeds
 	}
 	if n := s.LeftOut.Unknown; n > 0 {
-		cmd.PrintErrf("left out of the trace: %s with no submit time or run time\n", counted(n, "job"))
+		cmd.PrintErrf("left out of the trace: %s with no submit time or run time\n", phrase.Counted(n, "job"))
 	}
 	if n := s.LeftOut.TooLarge; n > 0 {
-		cmd.PrintErrf("left out of the trace: %s with more CPUs than any node has slots\n", counted(n, "job"))
+		cmd.PrintErrf("left out of the trace: %s with more CPUs than any node has slots\n", phrase.Counted(n, "job"))
 	}
 	results, err := s.Compare(cmd.Context())
 	switch {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sinope-grid/sinope/broker/client"
 	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/phrase"
 )
 
 func newStatusCommand() *cobra.Command {
@@ -101,7 +102,7 @@ func describeJob(s client.Status, room int) string {
 	f.addCut("Name", s.Name)
 	f.add("State", jobStateText(s))
 	if s.Range != nil {
-		f.add("Range", fmt.Sprintf("%s of %s numbers (%s)", withCommas(int(s.Range.Finished)), withCommas(int(s.Range.Total)), percentOf(s.Range)))
+		f.add("Range", fmt.Sprintf("%s of %s numbers (%s)", phrase.Commas(int(s.Range.Finished)), phrase.Commas(int(s.Range.Total)), percentOf(s.Range)))
 	}
 	f.add("Tasks", tasksText(s))
 	if s.Open {
@@ -126,11 +127,11 @@ func describeJob(s client.Status, room int) string {
 	if s.Finished != 0 {
 		f.add("Finished", fmt.Sprintf("%v, after %s", s.Finished, elapsed(s.Submitted, s.Finished)))
 	} else if s.ETA != 0 {
-		f.add("ETA", briefTime(s.ETA)+", in "+timeLeft(s, time.Now()))
+		f.add("ETA", phrase.Clock(s.ETA)+", in "+timeLeft(s, time.Now()))
 	}
 	f.addTime("Deadline", s.Deadline)
 	if s.DeadlinesMissed > 0 {
-		f.add("Late", counted(s.DeadlinesMissed, "task"))
+		f.add("Late", phrase.Counted(s.DeadlinesMissed, "task"))
 	}
 	if s.Collected {
 		f.add("Kept", "only this summary")
@@ -146,9 +147,9 @@ func tasksText(s client.Status) string {
 	case s.Tasks.Total == 0:
 		return "none"
 	case s.Range != nil:
-		return counted(s.Tasks.Total, "chunk") + ": " + describeCounts(s.Tasks)
+		return phrase.Counted(s.Tasks.Total, "chunk") + ": " + describeCounts(s.Tasks)
 	}
-	return withCommas(s.Tasks.Total) + ": " + describeCounts(s.Tasks)
+	return phrase.Commas(s.Tasks.Total) + ": " + describeCounts(s.Tasks)
 }
 
 // numbersText writes "job 3" or "jobs 3, 4".
@@ -183,7 +184,7 @@ func printTask(w io.Writer, room int, t client.Task) error {
 	f := facts{room: room}
 	f.add("Task", taskName(t))
 	f.add("State", taskStateText(t))
-	f.add("Values", shellLine(t.Values))
+	f.add("Values", phrase.ShellLine(t.Values))
 	f.add("After", numbersText("task", t.After))
 	f.add("Node", t.Node)
 	f.add("Exit code", exitCodeText(t.ExitCode))
@@ -192,7 +193,7 @@ func printTask(w io.Writer, room int, t client.Task) error {
 	f.addTime("Finished", t.Finished)
 	f.addTime("Deadline", t.Deadline)
 	if t.Round != 0 {
-		f.add("Planned", fmt.Sprintf("by round %d, on %s at %s", t.Round, t.PlannedNode, briefTime(t.PlannedStart)))
+		f.add("Planned", fmt.Sprintf("by round %d, on %s at %s", t.Round, t.PlannedNode, phrase.Clock(t.PlannedStart)))
 	}
 	if t.Expected != 0 {
 		f.add("Expected", t.Expected.String())
@@ -205,7 +206,7 @@ func printTask(w io.Writer, room int, t client.Task) error {
 	fmt.Fprint(out, f.String())
 	attempts := table[client.Attempt]{out: out, room: room, columns: []column[client.Attempt]{
 		{"NODE", looseColumn, func(a client.Attempt) string { return a.Node }},
-		{"STARTED", plainColumn, func(a client.Attempt) string { return briefTime(a.Started) }},
+		{"STARTED", plainColumn, func(a client.Attempt) string { return phrase.Clock(a.Started) }},
 		{"TOOK", numberColumn, func(a client.Attempt) string { return elapsed(a.Started, a.Finished) }},
 		{"CPU", numberColumn, func(a client.Attempt) string { return a.CPUTime.String() }},
 		{"MEMORY", numberColumn, func(a client.Attempt) string { return sizeIfKnown(a.PeakMem) }},

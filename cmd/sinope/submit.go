@@ -13,6 +13,7 @@ import (
 
 	"github.com/sinope-grid/sinope/broker/client"
 	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/phrase"
 )
 
 type submitOptions struct {
@@ -132,11 +133,11 @@ func (o *submitOptions) submit(cmd *cobra.Command, c *client.Client, send func(c
 		}
 	}
 	if unknown, ok := errors.AsType[*client.UnknownOutcomeError](err); ok {
-		screen.say("sinope: the job may have been accepted. To be sure of exactly one, repeat the command with --key %s", shellWord(key))
+		screen.say("sinope: the job may have been accepted. To be sure of exactly one, repeat the command with --key %s", phrase.ShellWord(key))
 		return unknown.Err
 	} else if err != nil {
 		if len(accepted) > 0 {
-			screen.say("sinope: only %s of the pipeline got through. To add the rest, repeat the command with --key %s", counted(len(accepted), "job"), shellWord(key))
+			screen.say("sinope: only %s of the pipeline got through. To add the rest, repeat the command with --key %s", phrase.Counted(len(accepted), "job"), phrase.ShellWord(key))
 		}
 		return err
 	}
@@ -161,7 +162,7 @@ func (o *submitOptions) announce(cmd *cobra.Command, screen *progress, status cl
 		screen.say("Job %d is %s.", status.ID, printable(status.Name))
 	}
 	if o.spec.Open || o.appendTo != 0 {
-		screen.say("Job %d has %s. It goes on until: sinope close %[1]d%[3]s", status.ID, counted(status.Tasks.Total, "task"), o.grid.hint())
+		screen.say("Job %d has %s. It goes on until: sinope close %[1]d%[3]s", status.ID, phrase.Counted(status.Tasks.Total, "task"), o.grid.hint())
 	}
 	if status.Deadline != 0 {
 		screen.say("The deadline is %v.", status.Deadline)

@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"fmt"
 	"io"
 	"strconv"
 	"strings"
@@ -60,52 +59,6 @@ func wrapped(label, text string, room int) string {
 		at += textWidth(word)
 	}
 	return out.String() + "\n"
-}
-
-// shellWord quotes a word if a shell would not take it as it is.
-func shellWord(word string) string {
-	special := func(r rune) bool {
-		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("@%+=:,./_-", r)
-	}
-	if word != "" && !strings.ContainsFunc(word, special) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-}
-
-func shellLine(words []string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = shellWord(word)
-	}
-	return strings.Join(quoted, " ")
-}
-
-// withCommas writes 1234567 as 1,234,567.
-func withCommas(n int) string {
-	if n < 1000 {
-		return strconv.Itoa(n)
-	}
-	return fmt.Sprintf("%s,%03d", withCommas(n/1000), n%1000)
-}
-
-// counted writes "1 task" or "2 tasks".
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return withCommas(n) + " " + noun
-}
-
-// briefTime writes an instant for a table: the time if it is today, and else the day.
-func briefTime(t job.Time) string {
-	switch {
-	case t == 0:
-		return ""
-	case t.Std().Format(time.DateOnly) == time.Now().Format(time.DateOnly):
-		return t.Std().Format(time.TimeOnly)
-	}
-	return t.Std().Format("Jan 2 15:04")
 }
 
 // elapsed writes the time from start to end, or until now if there is no end yet.

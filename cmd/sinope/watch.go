@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/internal/phrase"
 )
 
 const watchPeriod = time.Second
@@ -101,7 +102,7 @@ func fitHeight(frame string, height int) string {
 	if over <= 0 {
 		return frame
 	}
-	return lines[0] + fmt.Sprintf("… %s\n", counted(over+1, "more line")) + strings.Join(lines[over+2:], "")
+	return lines[0] + fmt.Sprintf("… %s\n", phrase.Counted(over+1, "more line")) + strings.Join(lines[over+2:], "")
 }
 
 func screenHeight(w io.Writer) int {

@@ -9,6 +9,8 @@ import (
 	"io"
 	"os"
 	"strings"
+
+	"github.com/sinope-grid/sinope/internal/phrase"
 )
 
 // The shell on a host only finds the node's directory, and puts the program in
@@ -60,17 +62,15 @@ func (s *session) call(req request) (r Result, err error) {
 	return r, json.Unmarshal([]byte(answer), &r)
 }
 
-func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
-
 // dirWord is the node's directory as a shell word.
 func (h Host) dirWord() string {
 	root := `"${XDG_STATE_HOME:-$HOME/.local/state}"/sinope-hosts`
 	if rest, atHome := strings.CutPrefix(h.Root+"/", "~/"); atHome {
-		root = `"$HOME"/` + quote(rest)
+		root = `"$HOME"/` + phrase.ShellWord(rest)
 	} else if h.Root != "" {
-		root = quote(h.Root)
+		root = phrase.ShellWord(h.Root)
 	}
-	return root + "/" + quote(h.label())
+	return root + "/" + phrase.ShellWord(h.label())
 }
 
 // enter changes to the node's directory, and reports whether a program is there.
