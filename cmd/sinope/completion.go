@@ -14,7 +14,6 @@ import (
 	"github.com/sinope-grid/sinope/broker/client"
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/deploy"
-	"github.com/sinope-grid/sinope/internal/phrase"
 )
 
 const (
@@ -33,7 +32,7 @@ func addCompletion(root *cobra.Command) {
 	for _, cmd := range root.Commands() {
 		_, argument, _ := strings.Cut(cmd.Use, " ")
 		switch argument = strings.TrimPrefix(argument, "["); {
-		case strings.HasPrefix(argument, "JOB") && !strings.HasPrefix(argument, "JOB-SPEC"):
+		case strings.HasPrefix(argument, "JOB"):
 			cmd.ValidArgsFunction = firstArgument(jobs)
 		case strings.HasPrefix(argument, "NODE"):
 			cmd.ValidArgsFunction = firstArgument(fromGrid(nodeWords))
@@ -104,7 +103,7 @@ func jobWords(ctx context.Context, c *client.Client) (words []string) {
 		if err != nil {
 			break
 		}
-		about := string(s.State) + ": " + cmp.Or(s.Name, phrase.ShellLine(s.Command))
+		about := string(s.State) + ": " + cmp.Or(s.Name, commandText(s))
 		words = append(words, cobra.CompletionWithDesc(strconv.Itoa(s.ID), printable(about)))
 	}
 	if len(words) > 0 {

@@ -167,7 +167,7 @@ func numbersText(noun string, numbers []int) string {
 	return noun + "s " + someOf(names, len(names), 45)
 }
 
-// commandText is a job's command on one line, for reading and not for a shell.
+// commandText is a job's command on one line, or else its steps.
 func commandText(s client.Status) string {
 	var steps []string
 	for _, step := range s.Steps {
@@ -176,8 +176,12 @@ func commandText(s client.Status) string {
 	return cmp.Or(oneLine(s.Command), strings.Join(steps, "; "))
 }
 
+// oneLine folds the lines of a script. Arguments keep their spaces, in quotes.
 func oneLine(words []string) string {
-	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
+	if len(words) == 1 {
+		return strings.Join(strings.Fields(words[0]), " ")
+	}
+	return phrase.Command(words)
 }
 
 func printTask(w io.Writer, room int, t client.Task) error {

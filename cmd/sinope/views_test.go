@@ -58,3 +58,10 @@ func TestAFrameThatIsTooTallKeepsItsHeadingAndItsEnd(t *testing.T) {
 		t.Errorf("%q", got)
 	}
 }
+
+func TestStatusQuotesTheArgumentsOfACommand(t *testing.T) {
+	text := describeJob(client.Status{Command: []string{"grep", "two words", "{}"}}, 80)
+	if !strings.Contains(text, " grep 'two words' {}\n") {
+		t.Error(text)
+	}
+}
