@@ -15,7 +15,7 @@ func newCancelCommand() *cobra.Command {
 		Long:  "Stop a job's unfinished tasks, or one task, with all their processes.\nWhat is done already can still be fetched.",
 		Example: `  sinope cancel last
   sinope cancel 7.12`,
-		Args: argCount(1, 1),
+		Args: needs(aJob),
 	}
 	addJSONFlag(cmd, &asJSON)
 	return targetCommand(cmd, func(c *client.Client, t target) error {

@@ -36,12 +36,7 @@ check that the grid kept its promises. SCENARIO is a YAML or JSON file, or the
 word random. The exit code is 1 after a violation.`,
 		Example: `  sinope chaos testdata/chaos/site-loss.yaml --report chaos.html
   sinope chaos random --runs 100 --parallel 4 --keep logs`,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return fmt.Errorf("chaos needs a scenario's file, or the word random; use %s", cmd.UseLine())
-			}
-			return argCount(1, 1)(cmd, args)
-		},
+		Args: needs("a scenario's file, or the word random"),
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, args[0]) },
 	}
 	flags := cmd.Flags()

@@ -16,7 +16,7 @@ func newCloseCommand() *cobra.Command {
 		Example: `  sinope submit --open -- ./process {}
   sinope submit --append last --each 'monday/*.tif'
   sinope close last && sinope wait last`,
-		Args: argCount(1, 1),
+		Args: needs(aJob),
 	}
 	addJSONFlag(cmd, &asJSON)
 	return targetCommand(cmd, func(c *client.Client, t target) error {

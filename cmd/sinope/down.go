@@ -85,7 +85,7 @@ func newDaemonCommand() *cobra.Command {
 		Short:   "Start or stop the node of the working directory, for up and down",
 		Example: "  echo '{}' | sinope daemon",
 		Hidden:  true,
-		Args:    argCount(0, 0),
+		Args:    atMost(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return deploy.Serve(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout())
 		},

@@ -21,7 +21,7 @@ func newDrainCommand() *cobra.Command {
 		Long: `Have a node hand over its queue and its stored files, and take no more until
 'sinope undrain', across restarts too. This waits for its running tasks to end.`,
 		Example: "  sinope drain alpha && ssh alpha sudo reboot",
-		Args:    argCount(1, 1),
+		Args:    needs(aNode),
 	}
 	cmd.Flags().BoolVar(&detach, "no-wait", false, "return at once")
 	return gridCommand(cmd, func(c *client.Client) error {

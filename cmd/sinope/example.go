@@ -19,7 +19,7 @@ func newExampleCommand() *cobra.Command {
 sinope-example, and print the job file's path. It replaces no file.`,
 		Example: `  sinope example
   sinope run --nodes 3 sinope-example/ndvi.yaml`,
-		Args: argCount(0, 1),
+		Args: atMost(1),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			dir := cmp.Or(cmd.Flags().Arg(0), "sinope-example")
 			files, err := example.Write(dir)

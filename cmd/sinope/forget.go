@@ -12,7 +12,7 @@ func newForgetCommand() *cobra.Command {
 		Short:   "Remove a finished job from the grid",
 		Long:    "Remove a finished job from the grid, with its logs and outputs, even if they were\nnever fetched. Files that were fetched stay where they are.",
 		Example: "  sinope fetch 7 && sinope forget 7",
-		Args:    argCount(1, 1),
+		Args:    needs(aJob),
 	}
 	return targetCommand(cmd, func(c *client.Client, t target) error {
 		status, err := c.Status(cmd.Context(), t.job)

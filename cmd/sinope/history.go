@@ -22,7 +22,7 @@ queue, transfer, run, CPU, restart and Sinope's own overhead.`,
 		Example: `  sinope history > attempts.csv
   sinope history last --format jsonl | jq .peak_mem
   sinope history --format swf > grid.swf`,
-		Args: argCount(0, 1),
+		Args: atMost(1),
 	}
 	cmd.Flags().Var(parsed(&format, export.ParseFormat), "format", "write `FORMAT`: csv (default), jsonl or swf")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "the same as --format jsonl")

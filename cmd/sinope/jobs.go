@@ -32,7 +32,7 @@ func newJobsCommand() *cobra.Command {
 		Example: `  sinope jobs
   sinope jobs --watch
   sinope jobs --json | jq 'select(.state == "failed").id'`,
-		Args: argCount(0, 0),
+		Args: atMost(0),
 	}
 	v.add(cmd, "Ctrl-C")
 	return gridCommand(cmd, func(c *client.Client) error {

@@ -19,7 +19,7 @@ func newLogsCommand() *cobra.Command {
 		Example: `  sinope logs last > all.txt
   sinope logs 7.12 --stderr
   sinope logs 7.1 -f`,
-		Args: argCount(1, 1),
+		Args: needs(aJob),
 	}
 	cmd.Flags().BoolVar(&opts.Stderr, "stderr", false, "print stderr in place of stdout")
 	cmd.Flags().BoolVarP(&opts.Follow, "follow", "f", false, "go on until the task or job has finished")

@@ -46,7 +46,7 @@ running tasks 5 s to finish. A second signal ends it at once.`,
   sinope node --join alpha --token-file token --site lab --label gpu=a100
   sinope node --config /etc/sinope/node.yaml --metrics 127.0.0.1:9411
   sinope node --dir /tmp/b --listen 127.0.0.1:0 --cpus 2 --roles broker,agent`,
-		Args: argCount(0, 0),
+		Args: atMost(0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
 	o.add(cmd.Flags())

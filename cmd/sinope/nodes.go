@@ -27,7 +27,7 @@ func newNodesCommand() *cobra.Command {
 		Example: `  sinope nodes
   sinope nodes --watch
   sinope nodes --addr alpha --token-file token --json`,
-		Args: argCount(0, 0),
+		Args: atMost(0),
 	}
 	v.add(cmd, "Ctrl-C")
 	return gridCommand(cmd, func(c *client.Client) error {

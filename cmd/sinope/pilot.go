@@ -14,7 +14,7 @@ func newPilotCommand() *cobra.Command {
 		Short:  "Run a node's tasks inside a batch job",
 		Long:   "The batch jobs that 'sinope node --backend' submits run this. DIR is the job's directory.",
 		Hidden: true,
-		Args:   argCount(1, 1),
+		Args:   needs("its batch job's directory"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return exec.RunPilot(cmd.Context(), args[0], newLogger(cmd.ErrOrStderr(), slog.LevelInfo, false))
 		},

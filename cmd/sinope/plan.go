@@ -40,12 +40,7 @@ means that the task may not run on that machine.`,
 		Example: `  sinope plan times.csv
   sinope plan u_c_hihi.0 --budget 10s --json
   sinope plan u_c_hihi.0 --generations 200 --seed 7 --report plan.html`,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return badInputf("plan needs a file of times; use %s", cmd.UseLine())
-			}
-			return argCount(1, 1)(cmd, args)
-		},
+		Args: needs("a file of times"),
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, args[0]) },
 	}
 	o.addFlags(cmd.Flags())

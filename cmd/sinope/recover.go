@@ -26,7 +26,7 @@ then start that node again. The others rejoin by themselves.
 
 If the missing voters can be started again, do that instead: it loses nothing.`,
 		Example: "  sinope recover --dir /var/lib/sinope",
-		Args:    argCount(0, 0),
+		Args:    atMost(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			r, err := node.OpenRecovery(stateDir(dir))
 			if err != nil {

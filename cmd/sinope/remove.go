@@ -14,7 +14,7 @@ func newRemoveCommand() *cobra.Command {
 		Long: `Drain a node, pass its vote on and expel it, after which its process ends. A lost
 node is expelled at once, and tasks whose outputs only it held run again.`,
 		Example: "  sinope remove alpha",
-		Args:    argCount(1, 1),
+		Args:    needs(aNode),
 	}
 	cmd.Flags().BoolVar(&detach, "no-wait", false, "return at once")
 	return gridCommand(cmd, func(c *client.Client) error {

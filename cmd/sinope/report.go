@@ -24,7 +24,7 @@ planned and actual schedule, utilisation, completions by site, estimated against
 real time, and where the time went. An unfinished job is shown as it stands.`,
 		Example: `  sinope report last -o report.html
   sinope report 7 --json`,
-		Args: argCount(1, 1),
+		Args: needs(aJob),
 	}
 	cmd.Flags().StringVarP(&file.path, "output", "o", "", "write the page to `FILE`, or - (default job-N.html)")
 	addJSONFlag(cmd, &asJSON)

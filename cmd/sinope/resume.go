@@ -14,7 +14,7 @@ func newResumeCommand() *cobra.Command {
 		Long:  "Let a suspended job or task go on. Its processes continue where they were\nstopped, as slots fall free.",
 		Example: `  sinope resume last
   sinope resume 7.12`,
-		Args: argCount(1, 1),
+		Args: needs(aJob),
 	}
 	addJSONFlag(cmd, &asJSON)
 	return targetCommand(cmd, func(c *client.Client, t target) error {

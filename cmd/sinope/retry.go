@@ -14,7 +14,7 @@ func newRetryCommand() *cobra.Command {
 		Long:  "Queue a job's failed and cancelled tasks again, or one task. They run with the\ninputs and script that the job was submitted with.",
 		Example: `  sinope retry 7 --failed && sinope wait 7
   sinope retry last.12`,
-		Args: argCount(1, 1),
+		Args: needs(aJob),
 	}
 	cmd.Flags().BoolVar(&failed, "failed", false, "only the failed tasks")
 	cmd.Flags().BoolVar(&cancelled, "cancelled", false, "only the cancelled tasks")

@@ -31,7 +31,7 @@ before any search. A round that plans no schedule, such as a rebalance or a
 probe, has neither.`,
 		Example: `  sinope rounds
   sinope rounds last --json`,
-		Args: argCount(0, 1),
+		Args: atMost(1),
 	}
 	addJSONFlag(cmd, &list.asJSON)
 	return targetCommand(cmd, func(c *client.Client, t target) error {

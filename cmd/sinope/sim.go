@@ -38,12 +38,7 @@ seed. Each figure is a mean over the seeds, with its 95% confidence interval.`,
 		Example: `  sinope sim testdata/scenarios/reference.yaml --report sim.html
   sinope sim grid.yaml --policy ga,fcfs --seeds 1-50 --csv
   sinope sim testdata/scenarios/lcg.yaml --trace LCG.swf.gz`,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return badInputf("sim needs a scenario file; use %s", cmd.UseLine())
-			}
-			return argCount(1, 1)(cmd, args)
-		},
+		Args: needs("a scenario file"),
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, args[0]) },
 	}
 	flags := cmd.Flags()

@@ -25,7 +25,7 @@ func newStatusCommand() *cobra.Command {
 		Example: `  sinope status last --watch
   sinope status 7.12
   sinope status 7 --json | jq .tasks.done`,
-		Args: argCount(1, 1),
+		Args: needs(aJob),
 	}
 	v.add(cmd, "it has finished")
 	return targetCommand(cmd, func(c *client.Client, t target) error {

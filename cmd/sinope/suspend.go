@@ -14,7 +14,7 @@ func newSuspendCommand() *cobra.Command {
 		Long:  "Stop the processes of a job's tasks, or of one, and start no more until\n'resume'. Other work takes their slots. They keep their memory, and the time\ndoes not count towards --timeout.",
 		Example: `  sinope suspend last
   sinope suspend 7.12`,
-		Args: argCount(1, 1),
+		Args: needs(aJob),
 	}
 	addJSONFlag(cmd, &asJSON)
 	return targetCommand(cmd, func(c *client.Client, t target) error {

@@ -28,7 +28,7 @@ func newTasksCommand() *cobra.Command {
 		Long:  "List a job's tasks. For all that is known of one, use 'sinope status JOB.TASK'.",
 		Example: `  sinope tasks last
   sinope tasks 7 --state failed --json`,
-		Args: argCount(1, 1),
+		Args: needs(aJob),
 	}
 	cmd.Flags().Var(parsed(&state, parseState), "state", "only those in `STATE`:\nwaiting, running, done, failed or cancelled")
 	addJSONFlag(cmd, &list.asJSON)

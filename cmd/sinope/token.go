@@ -20,7 +20,7 @@ func newTokenCommand() *cobra.Command {
 		Example: `  (umask 077; sinope token > token)
   sinope token --view
   sinope token --rotate`,
-		Args: argCount(0, 0),
+		Args: atMost(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if rotate {
 				return rotateToken(cmd, &grid, view, asJSON)

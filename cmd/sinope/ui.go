@@ -34,7 +34,7 @@ holds a key: whoever has it can do all that your token can, until this ends.`,
 		Example: `  sinope ui --open
   sinope ui --addr alpha --token-file view-token
   ssh -t -L 7412:127.0.0.1:7412 alpha sinope ui --listen 127.0.0.1:7412`,
-		Args: argCount(0, 0),
+		Args: atMost(0),
 		PreRunE: func(*cobra.Command, []string) (err error) {
 			listen, err = loopbackAddr(listen)
 			return err

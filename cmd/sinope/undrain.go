@@ -11,7 +11,7 @@ func newUndrainCommand() *cobra.Command {
 		Use:     "undrain NODE",
 		Short:   "Let a drained node take work again",
 		Example: "  sinope undrain alpha",
-		Args:    argCount(1, 1),
+		Args:    needs(aNode),
 	}
 	return gridCommand(cmd, func(c *client.Client) error {
 		node, err := c.Undrain(cmd.Context(), cmd.Flags().Arg(0))

@@ -61,16 +61,29 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 }
 
-// argCount wants from least to most arguments.
-func argCount(least, most int) cobra.PositionalArgs {
+// atMost allows so many arguments, or fewer.
+func atMost(n int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
-		switch {
-		case len(args) < least:
-			return fmt.Errorf("%s needs a job's number, or last; use %s", cmd.Name(), cmd.UseLine())
-		case len(args) > most:
-			return fmt.Errorf("%q is one argument too many; use %s", args[most], cmd.UseLine())
+		if len(args) > n {
+			return fmt.Errorf("%q is one argument too many; use %s", args[n], cmd.UseLine())
 		}
 		return nil
+	}
+}
+
+// What the one argument of a command may be.
+const (
+	aJob  = "a job's number, or last"
+	aNode = "a node's name, as 'sinope nodes' lists it"
+)
+
+// needs wants one argument, and says what it is when it is missing.
+func needs(what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return badInputf("%s needs %s; use %s", cmd.Name(), what, cmd.UseLine())
+		}
+		return atMost(1)(cmd, args)
 	}
 }
 

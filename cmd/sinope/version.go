@@ -22,7 +22,7 @@ func newVersionCommand() *cobra.Command {
 		Use:     "version",
 		Short:   "Print the version",
 		Example: "  sinope version --json",
-		Args:    argCount(0, 0),
+		Args:    atMost(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if asJSON {
 				return jsonEncoder(cmd.OutOrStdout()).Encode(map[string]string{

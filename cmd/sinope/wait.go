@@ -36,7 +36,7 @@ func newFetchCommand() *cobra.Command {
 
 func followCommand(cmd *cobra.Command) *cobra.Command {
 	var f follower
-	cmd.Long, cmd.Args = cmd.Short+".\n"+followHelp, argCount(1, 1)
+	cmd.Long, cmd.Args = cmd.Short+".\n"+followHelp, needs(aJob)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		id, err := parseJob(args[0])
 		if err == nil {

@@ -16,7 +16,7 @@ func newWhyCommand() *cobra.Command {
 		Example: `  sinope why last
   sinope why 7.12
   sinope why 7.12 --json | jq -r '.reasons[].code'`,
-		Args: argCount(1, 1),
+		Args: needs(aJob),
 	}
 	addJSONFlag(cmd, &asJSON)
 	return targetCommand(cmd, func(c *client.Client, t target) error {
