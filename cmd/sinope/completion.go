@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -83,7 +82,7 @@ func offer(words []string, typed string) ([]string, cobra.ShellCompDirective) {
 func fromGrid(list func(context.Context, *client.Client) []string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 		grid := gridFlags{dir: flagText(cmd, "dir"), addr: flagText(cmd, "addr"), tokenFile: flagText(cmd, "token-file")}
-		if cmp.Or(grid.addr, os.Getenv("SINOPE_ADDR")) == "" && (deploy.Local{Dir: stateDir(grid.dir)}).Unused() {
+		if addr, _, _ := grid.named(); addr == "" && (deploy.Local{Dir: stateDir(grid.dir)}).Unused() {
 			return offer(nil, typed) // connect would wait for a node to appear
 		}
 		c, err := grid.connect()

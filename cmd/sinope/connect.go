@@ -62,27 +62,29 @@ func (f *gridFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.tokenFile, "token-file", "", "read the token from `FILE` (or set SINOPE_TOKEN)")
 }
 
-// connect prefers flags to the environment, and an address to a directory.
+// named returns the addresses and the token that the user gave, either of which
+// may be empty. Flags go before the environment, which --dir alone shuts out.
+func (f *gridFlags) named() (addr, token string, err error) {
+	if f.dir != "" && f.addr == "" && f.tokenFile == "" {
+		return "", "", nil
+	}
+	if addr = f.addr; f.dir == "" {
+		addr = cmp.Or(addr, os.Getenv("SINOPE_ADDR"))
+	}
+	token, err = readToken(f.tokenFile)
+	return addr, token, err
+}
+
+// connect prefers an address to a directory.
 func (f *gridFlags) connect() (*client.Client, error) {
-	addr := f.addr
-	token, err := readToken(f.tokenFile)
+	addr, token, err := f.named()
 	if err != nil {
 		return nil, err
 	}
-	if f.dir == "" {
-		addr = cmp.Or(addr, os.Getenv("SINOPE_ADDR"))
-	} else if addr == "" && f.tokenFile == "" {
-		token = ""
-	}
 	dir := stateDir(f.dir)
 	if addr != "" {
-		if token == "" {
-			identity, err := trust.Load(dir)
-			if err != nil {
-				return nil, &exitError{exitUnreachable, errors.New(
-					"there is no token; set SINOPE_TOKEN or --token-file to what 'sinope token' prints on a node")}
-			}
-			token = identity.Token(trust.RoleFull).String()
+		if token, err = tokenOrLocal(token, dir); err != nil {
+			return nil, err
 		}
 		return client.New(strings.Split(addr, ","), token)
 	}
@@ -90,6 +92,20 @@ func (f *gridFlags) connect() (*client.Client, error) {
 		return client.New(addrs, token)
 	}
 	return connectLocal(dir)
+}
+
+const tokenAdvice = "set SINOPE_TOKEN or --token-file to what 'sinope token' prints on a node"
+
+// tokenOrLocal returns token or, if that is empty, the token of the node in dir.
+func tokenOrLocal(token, dir string) (string, error) {
+	if token != "" {
+		return token, nil
+	}
+	identity, err := trust.Load(dir)
+	if err != nil {
+		return "", &exitError{exitUnreachable, errors.New("there is no token; " + tokenAdvice)}
+	}
+	return identity.Token(trust.RoleFull).String(), nil
 }
 
 // startGrace lets a script use a node that it has only just started.

@@ -27,10 +27,10 @@ func newTokenCommand() *cobra.Command {
 			} else if grid.addr != "" || grid.tokenFile != "" {
 				return badInputf("--addr and --token-file go only with --rotate; the token is printed on a node")
 			}
-			dir := grid.dir
-			identity, err := trust.Load(stateDir(dir))
+			dir := stateDir(grid.dir)
+			identity, err := trust.Load(dir)
 			if errors.Is(err, fs.ErrNotExist) {
-				return badInputf("no node has run in %s; start one with 'sinope node', or name its directory with --dir", stateDir(dir))
+				return badInputf("no node has run in %s; start one with 'sinope node', or name its directory with --dir", dir)
 			} else if err != nil {
 				return err
 			}

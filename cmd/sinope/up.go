@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"strings"
 	"sync"
 
@@ -102,11 +101,7 @@ func confirmNodes(ctx context.Context, fleet *deploy.Fleet, grid deploy.Grid, re
 
 // gridFinder checks what it can at once, and returns the step that may start a node here.
 func (o *upOptions) gridFinder(ctx context.Context, cmd *cobra.Command, dir string) (func() (deploy.Grid, error), error) {
-	addr := o.grid.addr
-	if o.grid.dir == "" {
-		addr = cmp.Or(addr, os.Getenv("SINOPE_ADDR"))
-	}
-	token, err := readToken(o.grid.tokenFile)
+	addr, token, err := o.grid.named()
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +111,7 @@ func (o *upOptions) gridFinder(ctx context.Context, cmd *cobra.Command, dir stri
 	}
 	local := deploy.Local{Dir: dir, Flags: o.node.forGrid(), FirstFlags: o.node.forAnyMachine("listen")}
 	founds := local.Unused()
-	if founds && (o.grid.tokenFile != "" || token != "" && o.grid.dir == "" || len(o.node.options.config.Join) > 0 || len(o.targets) == 0) {
+	if founds && (token != "" || len(o.node.options.config.Join) > 0 || len(o.targets) == 0) {
 		return nil, badInputf("no node has run in %s; name the grid with --addr, or found one with --ssh and no token or --join", dir)
 	}
 	return func() (deploy.Grid, error) {
@@ -131,12 +126,13 @@ func (o *upOptions) gridFinder(ctx context.Context, cmd *cobra.Command, dir stri
 }
 
 func remoteGrid(addr, token, dir string) (deploy.Grid, error) {
-	if identity, err := trust.Load(dir); token == "" && err == nil {
-		token = identity.Token(trust.RoleFull).String()
+	token, err := tokenOrLocal(token, dir)
+	if err != nil {
+		return deploy.Grid{}, err
 	}
 	parsed, err := trust.ParseToken(token)
-	if token == "" || err == nil && parsed.Role != trust.RoleFull {
-		err = errors.New("nodes need the full token; set SINOPE_TOKEN or --token-file to what 'sinope token' prints on a node")
+	if err == nil && parsed.Role != trust.RoleFull {
+		err = errors.New("nodes need the full token; " + tokenAdvice)
 	}
 	if err != nil {
 		return deploy.Grid{}, &exitError{exitUnreachable, err}
