@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sinope-grid/sinope/broker/client"
-	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/deploy"
 )
 
@@ -143,9 +142,5 @@ func hostWords(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.Sh
 }
 
 func policyWords(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-	var words []string
-	for _, policy := range job.Policies() {
-		words = append(words, string(policy))
-	}
-	return offer(words, typed)
+	return offer(policyNames(), typed)
 }

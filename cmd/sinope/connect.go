@@ -39,23 +39,6 @@ func gridCommand(cmd *cobra.Command, run func(*client.Client) error) *cobra.Comm
 	return cmd
 }
 
-// targetCommand is gridCommand for a command whose argument is a job or, if its
-// Use says so, a task. Without the argument the target is zero.
-func targetCommand(cmd *cobra.Command, run func(*client.Client, target) error) *cobra.Command {
-	var t target
-	cmd.PreRunE = func(_ *cobra.Command, args []string) (err error) {
-		switch {
-		case len(args) == 0:
-		case strings.Contains(cmd.Use, ".TASK"):
-			t, err = parseTarget(args[0])
-		default:
-			t.job, err = parseJob(args[0])
-		}
-		return err
-	}
-	return gridCommand(cmd, func(c *client.Client) error { return run(c, t) })
-}
-
 func (f *gridFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.dir, "dir", "", "use the grid of the node in `DIR` (SINOPE_DIR)")
 	flags.StringVar(&f.addr, "addr", "", "use the grid at any `HOST:PORT` listed (SINOPE_ADDR)")
@@ -161,22 +144,4 @@ func readToken(file string) (string, error) {
 		return "", badInputf("--token-file: %s is empty; fill it with what 'sinope token' prints on a node", file)
 	}
 	return token, nil
-}
-
-// patience is how long a command that follows a job goes on without a grid.
-type patience struct{ giveUp job.Duration }
-
-func (p *patience) add(flags *pflag.FlagSet) {
-	p.giveUp = job.Duration(time.Hour)
-	flags.Var(parsed(&p.giveUp, job.ParseDuration), "give-up", "give up after `TIME` without a grid (default 1h)")
-}
-
-func (p *patience) apply(c *client.Client, screen *progress) *client.Client {
-	return c.WithPatience(p.giveUp.Std(), func(err error) {
-		if err == nil {
-			screen.say("The grid answers again.")
-		} else {
-			screen.say("sinope: %v; trying again for up to %v", err, p.giveUp)
-		}
-	})
 }

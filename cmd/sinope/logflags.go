@@ -38,7 +38,3 @@ func (f logFlags) logger(w io.Writer, level slog.Level) *slog.Logger {
 		return a
 	}}))
 }
-
-func newLogger(w io.Writer, level slog.Level, verbose bool) *slog.Logger {
-	return logFlags{verbose: verbose}.logger(w, level)
-}

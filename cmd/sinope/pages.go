@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/ga"
@@ -135,3 +136,17 @@ func runColumns() []column[chaos.Report] {
 		{"REPEATED ATTEMPTS", numberColumn, func(r chaos.Report) string { return phrase.Commas(r.Repeated) }},
 	}
 }
+
+// pageTable gives a page the same table that the terminal gets. Its first columns hold names.
+func pageTable[T any](title string, names int, columns []column[T], items []T) report.Table {
+	t := report.Table{Title: title, Names: names, Rows: make([][]string, len(items))}
+	for _, c := range columns {
+		t.Head = append(t.Head, sentenceCase(c.title))
+		for i, item := range items {
+			t.Rows[i] = append(t.Rows[i], c.cell(item))
+		}
+	}
+	return t
+}
+
+func sentenceCase(title string) string { return title[:1] + strings.ToLower(title[1:]) }

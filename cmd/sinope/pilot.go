@@ -16,7 +16,7 @@ func newPilotCommand() *cobra.Command {
 		Hidden: true,
 		Args:   needs("its batch job's directory"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return exec.RunPilot(cmd.Context(), args[0], newLogger(cmd.ErrOrStderr(), slog.LevelInfo, false))
+			return exec.RunPilot(cmd.Context(), args[0], logFlags{}.logger(cmd.ErrOrStderr(), slog.LevelInfo))
 		},
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"io"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -52,16 +51,16 @@ means that the task may not run on that machine.`,
 func (o *planOptions) addFlags(flags *pflag.FlagSet) {
 	s := &o.search
 	flags.SortFlags = false
-	flags.Var(parsed(&o.policy, parsePlanPolicy), "policy", "plan by `POLICY`: "+planPolicies()+" (default ga)")
+	flags.Var(parsed(&o.policy, parsePlanPolicy), "policy", "plan by `POLICY`: "+policyList()+" (default ga)")
 	flags.Var(parsed(&s.Budget, parsePlanBudget), "budget", "search for `TIME` (default 1s)")
 	flags.Var(parsed(&s.Generations, parsePositive), "generations", "breed `N` generations, with the same result on any machine")
 	flags.Var(parsed(&s.Seed, parsePlanSeed), "seed", "start the random numbers from `N` (default 0)")
 	flags.Var(parsed(&o.machines, parsePositive), "machines", "a file without a header has `M` machines")
-	flags.Var(parsed(&s.Population, planCount(2, 10_000)), "population", "keep `N` individuals on an island (default 8, or 50 for ga-classic)")
-	flags.Var(parsed(&s.CrossoverRate, parsePlanRate), "crossover", "cross two parents with chance `RATE` (default 0.9)")
-	flags.Var(parsed(&s.MutationRate, parsePlanRate), "mutation", "mutate a gene with chance `RATE`, or more if the best stands (default 0.005)")
-	flags.Var(parsed(&s.Islands, planCount(1, 1024)), "islands", "evolve `N` islands (default one a core, or 4 with --generations)")
-	flags.Var(parsed(&s.Migration, parsePlanMigration), "migration", "exchange migrants in `MODE` async, sync or off (default async, or sync with --generations)")
+	flags.Var(parsed(&s.Population, parseBetween(2, 10_000)), "population", "keep `N` individuals on an island (default 8, or 50 for ga-classic)")
+	flags.Var(parsed(&s.CrossoverRate, parseRate), "crossover", "cross two parents with chance `RATE` (default 0.9)")
+	flags.Var(parsed(&s.MutationRate, parseRate), "mutation", "mutate a gene with chance `RATE`, or more if the best stands (default 0.005)")
+	flags.Var(parsed(&s.Islands, parseBetween(1, 1024)), "islands", "evolve `N` islands (default one a core, or 4 with --generations)")
+	flags.Var(parsed(&s.Migration, parseMigration), "migration", "exchange migrants in `MODE` async, sync or off (default async, or sync with --generations)")
 	flags.Var(parsed(&s.Interval, parsePositive), "migration-interval", "exchange migrants every `N` generations (default 20)")
 }
 
@@ -177,17 +176,9 @@ func planTime(t float64) string {
 	return fmt.Sprintf("%.2f", t)
 }
 
-func planPolicies() string {
-	var names []string
-	for _, policy := range job.Policies() {
-		names = append(names, string(policy))
-	}
-	return strings.Join(names, ", ")
-}
-
 func parsePlanPolicy(text string) (job.Policy, error) {
 	if !slices.Contains(job.Policies(), job.Policy(text)) {
-		return "", fmt.Errorf("%q is unknown; use one of %s", text, planPolicies())
+		return "", fmt.Errorf("%q is unknown; use one of %s", text, policyList())
 	}
 	return job.Policy(text), nil
 }
@@ -206,37 +197,4 @@ func parsePlanSeed(text string) (uint64, error) {
 		return uint64(seed), nil
 	}
 	return strconv.ParseUint(text, 10, 64)
-}
-
-func parsePlanRate(text string) (float64, error) {
-	rate, err := strconv.ParseFloat(text, 64)
-	if err != nil || !(rate >= 0 && rate <= 1) {
-		return 0, fmt.Errorf("%q is not a chance; give a number from 0 to 1", text)
-	}
-	if rate == 0 {
-		return -1, nil // to the library, 0 is the default
-	}
-	return rate, nil
-}
-
-func parsePlanMigration(text string) (ga.Migration, error) {
-	switch text {
-	case "async", "asynchronous":
-		return ga.MigrateAsync, nil
-	case "sync", "synchronous":
-		return ga.MigrateSync, nil
-	case "off":
-		return ga.MigrateOff, nil
-	}
-	return 0, fmt.Errorf("%q is unknown; use async, sync or off", text)
-}
-
-func planCount(least, most int) func(string) (int, error) {
-	return func(text string) (int, error) {
-		n, err := parseWhole(text)
-		if err == nil && (n < least || n > most) {
-			err = fmt.Errorf("%d is out of range; give %d to %d", n, least, most)
-		}
-		return n, err
-	}
 }

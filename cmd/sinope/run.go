@@ -125,7 +125,7 @@ func (o *runOptions) onGrid(ctx context.Context, log io.Writer, work func(*clien
 	ballast := make([]byte, 16<<20)
 	defer runtime.KeepAlive(ballast)
 	config := o.config
-	config.Version, config.Log = version(), newLogger(log, slog.LevelError, o.verbose)
+	config.Version, config.Log = version(), logFlags{verbose: o.verbose}.logger(log, slog.LevelError)
 	grid, err := node.StartGrid(ctx, o.dir, o.nodes, config)
 	if err != nil {
 		return startError(err)

@@ -6,15 +6,10 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"os"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
-	"golang.org/x/text/width"
 )
 
 const (
@@ -49,10 +44,6 @@ type listing[T any] struct {
 	// empty is what stderr is told in place of an empty table.
 	empty  string
 	asJSON bool
-}
-
-func addJSONFlag(cmd *cobra.Command, asJSON *bool) {
-	cmd.Flags().BoolVar(asJSON, "json", false, "print JSON, one object a line")
 }
 
 func (l *listing[T]) print(cmd *cobra.Command, items iter.Seq2[T, error]) error {
@@ -192,55 +183,4 @@ func (t *table[T]) measure() {
 		}
 		t.widths[widest]--
 	}
-}
-
-func runeWidth(r rune) int {
-	if r < unicode.MaxASCII {
-		return 1
-	}
-	if unicode.In(r, unicode.Mn, unicode.Me) {
-		return 0
-	}
-	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
-		return 2
-	}
-	return 1
-}
-
-func textWidth(text string) (cells int) {
-	for _, r := range text {
-		cells += runeWidth(r)
-	}
-	return cells
-}
-
-// shortened cuts text to fit room, and marks the cut.
-func shortened(text string, room int) string {
-	if textWidth(text) <= room {
-		return text
-	}
-	for i, r := range text {
-		if room -= runeWidth(r); room < 1 {
-			return text[:i] + "…"
-		}
-	}
-	return text
-}
-
-func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
-}
-
-// screenWidth is the width of w if it is a terminal, and else COLUMNS or 80.
-func screenWidth(w io.Writer) int {
-	if file, ok := w.(*os.File); ok {
-		if columns, _, err := term.GetSize(int(file.Fd())); err == nil && columns > 0 {
-			return columns
-		}
-	}
-	if columns, err := strconv.Atoi(os.Getenv("COLUMNS")); err == nil && columns > 0 {
-		return columns
-	}
-	return 80
 }

@@ -1,13 +1,13 @@
 package main
 
 import (
-	"encoding/json"
-	"io"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/text/width"
 
 	"github.com/sinope-grid/sinope/broker/job"
 )
@@ -72,8 +72,35 @@ func elapsed(start, end job.Time) string {
 	return max(0, end.Sub(start)).String()
 }
 
-func jsonEncoder(w io.Writer) *json.Encoder {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder
+func runeWidth(r rune) int {
+	if r < unicode.MaxASCII {
+		return 1
+	}
+	if unicode.In(r, unicode.Mn, unicode.Me) {
+		return 0
+	}
+	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
+		return 2
+	}
+	return 1
+}
+
+func textWidth(text string) (cells int) {
+	for _, r := range text {
+		cells += runeWidth(r)
+	}
+	return cells
+}
+
+// shortened cuts text to fit room, and marks the cut.
+func shortened(text string, room int) string {
+	if textWidth(text) <= room {
+		return text
+	}
+	for i, r := range text {
+		if room -= runeWidth(r); room < 1 {
+			return text[:i] + "…"
+		}
+	}
+	return text
 }

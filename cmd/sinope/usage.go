@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/sinope-grid/sinope/broker/client"
 	"github.com/sinope-grid/sinope/broker/job"
 )
 
@@ -85,63 +84,4 @@ func needs(what string) cobra.PositionalArgs {
 		}
 		return atMost(1)(cmd, args)
 	}
-}
-
-// target is a job, and one of its tasks unless task is 0.
-type target struct{ job, task int }
-
-func parseTarget(text string) (target, error) {
-	jobText, taskText, hasTask := strings.Cut(text, ".")
-	t := target{job: client.Last}
-	var err error
-	if jobText != "last" {
-		if t.job, err = strconv.Atoi(jobText); err != nil || t.job < 1 {
-			return t, badInputf("%q is not a job; give its number, or last", text)
-		}
-	}
-	if hasTask {
-		if t.task, err = strconv.Atoi(taskText); err != nil || t.task < 1 {
-			return t, badInputf("%q is not a task; write JOB.TASK, where tasks count from 1", text)
-		}
-	}
-	return t, nil
-}
-
-func parseJob(text string) (int, error) {
-	t, err := parseTarget(text)
-	if err == nil && t.task != 0 {
-		err = badInputf("%q is a task; give only its job", text)
-	}
-	return t.job, err
-}
-
-// parsedValue is a flag whose text a function reads.
-type parsedValue[T any] struct {
-	target *T
-	parse  func(string) (T, error)
-	text   string
-}
-
-func parsed[T any](target *T, parse func(string) (T, error)) *parsedValue[T] {
-	return &parsedValue[T]{target: target, parse: parse}
-}
-
-func (v *parsedValue[T]) String() string { return v.text }
-func (v *parsedValue[T]) Type() string   { return "value" }
-
-func (v *parsedValue[T]) Set(text string) (err error) {
-	v.text = text
-	*v.target, err = v.parse(text)
-	return err
-}
-
-// parseWhole reads only decimals, where the flag package takes 010 for 8.
-func parseWhole(text string) (int, error) { return strconv.Atoi(text) }
-
-func parsePositive(text string) (int, error) {
-	n, err := parseWhole(text)
-	if err == nil && n < 1 {
-		err = fmt.Errorf("%d is too few; give at least 1", n)
-	}
-	return n, err
 }

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/sinope-grid/sinope/broker/client"
 	"github.com/sinope-grid/sinope/internal/phrase"
@@ -103,13 +102,4 @@ func fitHeight(frame string, height int) string {
 		return frame
 	}
 	return lines[0] + fmt.Sprintf("… %s\n", phrase.Counted(over+1, "more line")) + strings.Join(lines[over+2:], "")
-}
-
-func screenHeight(w io.Writer) int {
-	if file, ok := w.(*os.File); ok {
-		if _, rows, err := term.GetSize(int(file.Fd())); err == nil && rows > 0 {
-			return rows
-		}
-	}
-	return 24
 }

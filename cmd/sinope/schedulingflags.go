@@ -2,12 +2,12 @@ package main
 
 import (
 	"fmt"
-	"time"
+	"strconv"
 
 	"github.com/spf13/pflag"
 
 	"github.com/sinope-grid/sinope/agent"
-	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/ga"
 	"github.com/sinope-grid/sinope/internal/fields"
 )
 
@@ -18,10 +18,10 @@ func addSchedulingFlags(flags *pflag.FlagSet, c *agent.Config) {
 	flags.Var(parsed(&c.Rebalancer, parseRebalancer), "rebalance", "move work by `METHOD` network (the default), threshold or off")
 	flags.Var(parsed(&c.MoveCost, parsePeriod), "move-cost", "move a task only to gain more than `TIME` (default 10ms)")
 	flags.Var(parsed(&c.StuckAfter, parsePeriod), "stuck-after", "quarantine a node that starts nothing for `TIME` (default 10s)")
-	flags.Var(parsed(&c.Population, planCount(2, 10_000)), "population", "keep `N` schedules on each island")
-	flags.Var(parsed(&c.CrossoverRate, parsePlanRate), "crossover", "cross two parents at `RATE` (default 0.9)")
-	flags.Var(parsed(&c.MutationRate, parsePlanRate), "mutation", "mutate a gene at `RATE` (default 0.005)")
-	flags.Var(parsed(&c.Migration, parsePlanMigration), "migration", "exchange migrants in `MODE` async, sync or off")
+	flags.Var(parsed(&c.Population, parseBetween(2, 10_000)), "population", "keep `N` schedules on each island")
+	flags.Var(parsed(&c.CrossoverRate, parseRate), "crossover", "cross two parents at `RATE` (default 0.9)")
+	flags.Var(parsed(&c.MutationRate, parseRate), "mutation", "mutate a gene at `RATE` (default 0.005)")
+	flags.Var(parsed(&c.Migration, parseMigration), "migration", "exchange migrants in `MODE` async, sync or off")
 	flags.Var(parsed(&c.MigrationInterval, parsePositive), "migration-interval", "send a migrant every `N` generations")
 }
 
@@ -31,11 +31,25 @@ func parseRebalancer(text string) (agent.Rebalancer, error) {
 	})(text)
 }
 
-// parsePeriod reads a duration for a setting in which zero would mean the default.
-func parsePeriod(text string) (time.Duration, error) {
-	d, err := job.ParseDuration(text)
-	if err == nil && d <= 0 {
-		err = fmt.Errorf("%q is no time at all; give at least 1ms", text)
+func parseRate(text string) (float64, error) {
+	rate, err := strconv.ParseFloat(text, 64)
+	if err != nil || !(rate >= 0 && rate <= 1) {
+		return 0, fmt.Errorf("%q is not a chance; give a number from 0 to 1", text)
 	}
-	return d.Std(), err
+	if rate == 0 {
+		return -1, nil // to the library, 0 is the default
+	}
+	return rate, nil
+}
+
+func parseMigration(text string) (ga.Migration, error) {
+	switch text {
+	case "async", "asynchronous":
+		return ga.MigrateAsync, nil
+	case "sync", "synchronous":
+		return ga.MigrateSync, nil
+	case "off":
+		return ga.MigrateOff, nil
+	}
+	return 0, fmt.Errorf("%q is unknown; use async, sync or off", text)
 }

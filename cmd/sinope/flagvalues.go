@@ -1,0 +1,76 @@
+package main
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/monitor"
+)
+
+// parsedValue is a flag whose text a function reads.
+type parsedValue[T any] struct {
+	target *T
+	parse  func(string) (T, error)
+	text   string
+}
+
+func parsed[T any](target *T, parse func(string) (T, error)) *parsedValue[T] {
+	return &parsedValue[T]{target: target, parse: parse}
+}
+
+func (v *parsedValue[T]) String() string { return v.text }
+func (v *parsedValue[T]) Type() string   { return "value" }
+
+func (v *parsedValue[T]) Set(text string) (err error) {
+	v.text = text
+	*v.target, err = v.parse(text)
+	return err
+}
+
+// parseWhole reads only decimals, where the flag package takes 010 for 8.
+func parseWhole(text string) (int, error) { return strconv.Atoi(text) }
+
+func parsePositive(text string) (int, error) {
+	n, err := parseWhole(text)
+	if err == nil && n < 1 {
+		err = fmt.Errorf("%d is too few; give at least 1", n)
+	}
+	return n, err
+}
+
+// parsePeriod reads a duration for a setting in which zero would mean the default.
+func parsePeriod(text string) (time.Duration, error) {
+	d, err := job.ParseDuration(text)
+	if err == nil && d <= 0 {
+		err = fmt.Errorf("%q is no time at all; give at least 1ms", text)
+	}
+	return d.Std(), err
+}
+
+func parseBetween(least, most int) func(string) (int, error) {
+	return func(text string) (int, error) {
+		n, err := parseWhole(text)
+		if err == nil && (n < least || n > most) {
+			err = fmt.Errorf("%d is out of range; give %d to %d", n, least, most)
+		}
+		return n, err
+	}
+}
+
+// parseSlots reads a number of slots, or a share of this machine's cores such as 200%.
+func parseSlots(text string) (int, error) {
+	number, isShare := strings.CutSuffix(text, "%")
+	n, err := parsePositive(number)
+	if err != nil || !isShare {
+		return n, err
+	}
+	const most = 100_000
+	if n > most {
+		return 0, fmt.Errorf("%s is more than the limit of %d%%", text, most)
+	}
+	capacity, err := monitor.Measure()
+	return max(1, n*capacity.CPUs/100), err
+}

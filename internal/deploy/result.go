@@ -1,0 +1,33 @@
+package deploy
+
+
+// State is what became of a node.
+type State string
+
+// The states.
+const (
+	Started    State = "started"
+	Restarted  State = "restarted"
+	Unchanged  State = "unchanged"
+	Stopped    State = "stopped"
+	NotRunning State = "not-running"
+	Failed     State = "failed"
+)
+
+// Result tells of the node on one host.
+type Result struct {
+	Host  string `json:"host"`
+	State State  `json:"state"`
+	ID    string `json:"id"`
+	Name  string `json:"name"`
+	Addr  string `json:"addr"`
+	Dir   string `json:"dir"`
+	Error string `json:"error"`
+}
+
+func (r Result) failed(err error) Result {
+	if err != nil {
+		r.State, r.Error = Failed, err.Error()
+	}
+	return r
+}

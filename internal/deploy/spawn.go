@@ -1,0 +1,83 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// spawn starts a node in a session of its own. The token goes down a pipe.
+func (d daemon) spawn(ctx context.Context, program string, flags []string, l launch) error {
+	log, err := os.OpenFile(d.path(logFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	before, err := log.Stat()
+	if err = cmp.Or(err, os.WriteFile(d.path(claimFile), nil, 0o600)); err != nil {
+		return err
+	}
+	cmd := exec.Command(program, append([]string{"node", "--daemon", "--dir=" + d.dir}, flags...)...)
+	if l.Token != "" {
+		cmd.Args = append(cmd.Args, "--join="+strings.Join(l.Join, ","), "--token-file=/dev/stdin")
+		cmd.Stdin = strings.NewReader(l.Token)
+	}
+	// The session's own variables end with it, and would mislead tasks.
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool {
+		return strings.HasPrefix(pair, "SINOPE_TOKEN=") || strings.HasPrefix(pair, "SSH_")
+	})
+	if home, err := os.UserHomeDir(); err == nil && isDir(home) {
+		cmd.Dir = home
+	}
+	cmd.Stderr, cmd.SysProcAttr = log, &syscall.SysProcAttr{Setsid: true}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	ended := make(chan struct{})
+	go func() { _ = cmd.Wait(); close(ended) }() // for as long as both processes live
+	if err := d.watch(ctx, ended); !errors.Is(err, errEnded) {
+		if err != nil {
+			_ = cmd.Process.Kill() // it may just have ended
+		}
+		return err
+	}
+	text, _ := os.ReadFile(d.path(logFile)) // its exit status must do, then
+	words := lastWords(string(text[min(before.Size(), int64(len(text))):]))
+	return errors.New(cmp.Or(strings.TrimPrefix(words, "sinope: "), "the node ended with "+cmd.ProcessState.String()))
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+var errEnded = errors.New("the node has ended")
+
+// watch returns once the node is ready, or has served for a moment.
+func (d daemon) watch(ctx context.Context, ended <-chan struct{}) error {
+	for limit, serving := time.Now().Add(startLimit), false; ; {
+		addr, ready := progress(d.dir)
+		if addr != "" && !serving {
+			limit, serving = time.Now().Add(settleTime), true
+		}
+		if late := time.Now().After(limit); ready || late && serving {
+			return nil
+		} else if late {
+			return fmt.Errorf("the node did not start within %v; see %s", startLimit, d.path(logFile))
+		}
+		select {
+		case <-ended:
+			return errEnded
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pollTime):
+		}
+	}
+}
