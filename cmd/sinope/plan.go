@@ -51,7 +51,7 @@ means that the task may not run on that machine.`,
 func (o *planOptions) addFlags(flags *pflag.FlagSet) {
 	s := &o.search
 	flags.SortFlags = false
-	flags.Var(parsed(&o.policy, parsePlanPolicy), "policy", "plan by `POLICY`: "+policyList()+" (default ga)")
+	flags.Var(parsed(&o.policy, parsePlanPolicy), "policy", "plan by `POLICY`: ga (default), ga-classic, min-min, fcfs, round-robin or cpu")
 	flags.Var(parsed(&s.Budget, parsePlanBudget), "budget", "search for `TIME` (default 1s)")
 	flags.Var(parsed(&s.Generations, parsePositive), "generations", "breed `N` generations, with the same result on any machine")
 	flags.Var(parsed(&s.Seed, parsePlanSeed), "seed", "start the random numbers from `N` (default 0)")
@@ -74,6 +74,10 @@ func (o *planOptions) run(cmd *cobra.Command, file string) error {
 	}
 	if err := o.report.check(file); err != nil {
 		return err
+	}
+	if _, isHeuristic := heuristics()[o.policy]; !isHeuristic && o.policy != job.PolicyGA && o.policy != job.PolicyGAClassic {
+		cmd.PrintErrf("sinope: warning: %s goes by deadlines or by a grid's history, which a matrix lacks; ga plans in its place\n", o.policy)
+		o.policy = job.PolicyGA
 	}
 	// Ctrl-C ends a long search, and the best so far is still printed.
 	ctx, stop := interruptible(cmd.Context())
@@ -105,14 +109,18 @@ func (o *planOptions) read(stdin io.Reader, file string) (*ga.Problem, error) {
 	return matrix.ReadFile(file, o.machines)
 }
 
-func (o *planOptions) plan(ctx context.Context, p *ga.Problem) (ga.Result, error) {
-	heuristic, ok := map[job.Policy]func(*ga.Problem) ga.Schedule{
+// heuristics are the policies that need no search.
+func heuristics() map[job.Policy]func(*ga.Problem) ga.Schedule {
+	return map[job.Policy]func(*ga.Problem) ga.Schedule{
 		job.PolicyMinMin:     ga.MinMin,
 		job.PolicyFCFS:       ga.FCFS,
 		job.PolicyRoundRobin: ga.RoundRobin,
 		job.PolicyCPU:        ga.LeastLoaded,
-	}[o.policy]
-	if ok {
+	}
+}
+
+func (o *planOptions) plan(ctx context.Context, p *ga.Problem) (ga.Result, error) {
+	if heuristic, ok := heuristics()[o.policy]; ok {
 		return ga.Result{Schedule: heuristic(p), LowerBound: p.LowerBound()}, nil
 	}
 	o.search.Classic = o.policy == job.PolicyGAClassic

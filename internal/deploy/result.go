@@ -1,6 +1,5 @@
 package deploy
 
-
 // State is what became of a node.
 type State string
 

@@ -18,7 +18,7 @@ func Commas(n int) string {
 	if n > -1000 && n < 1000 {
 		return strconv.Itoa(n)
 	}
-	return fmt.Sprintf("%s,%03d", Commas(n/1000), max(n%1000, -(n % 1000)))
+	return fmt.Sprintf("%s,%03d", Commas(n/1000), max(n%1000, -(n%1000)))
 }
 
 // Counted writes "1 task" or "2 tasks".
