@@ -1,7 +1,9 @@
 // Package exec runs one node's queue. It stages each task's inputs, supervises
 // its processes, here or in a pool, stores what it leaves on two nodes, and
-// reports the outcome.
-// It decides neither placement nor retries.
+// reports the outcome. It decides neither placement nor retries.
+//
+// An executor is a part of a node, which supplies its store and its link to the
+// leader. Programs that only want tasks run use broker/client.
 package exec
 
 import (
@@ -30,28 +32,38 @@ import (
 // Config is what an executor needs from its node.
 type Config struct {
 	// Dir is the node's directory, as an absolute path.
-	Dir  string
+	Dir string
+	// CPUs is the number of slots. With a Pool, it is the most that are used.
 	CPUs int
-	Mem  job.Size
+	// Mem is the memory that the running tasks may ask for together.
+	Mem job.Size
+	// GPUs is the number of this machine's GPUs that are given to tasks.
 	GPUs int
 	// Nice is added to the nice value of tasks.
-	Nice  int
+	Nice int
+	// Yield says how tasks make way for the machine's owner. It must be off with a Pool.
 	Yield Yield
 	// Buffer bounds the inputs that are fetched for tasks that have not started.
 	// Zero means 1 GiB, and less means that nothing is fetched ahead.
-	Buffer     job.Size
+	Buffer job.Size
+	// Supervisor runs commands on this machine.
 	Supervisor *proc.Supervisor
-	// Pool, unless it is nil, runs the commands in place of Supervisor.
-	Pool   Pool
+	// Pool, unless it is nil, runs them in place of Supervisor.
+	Pool *Pool
+	// Keeper fetches inputs, and stores and copies outputs.
 	Keeper *custody.Keeper
-	Rows   *rows.Library
-	Clock  *clock.Clock
-	Log    *slog.Logger
+	// Rows reads the lists of files that all of a job's tasks share.
+	Rows *rows.Library
+	// Clock gives the grid's time.
+	Clock *clock.Clock
+	// Log must not be nil.
+	Log *slog.Logger
 }
 
 // Executor runs attempts. It is its node's link.Worker.
 type Executor struct {
 	cfg      Config
+	pool     batchSystem // nil if tasks run on this machine
 	env      []string
 	workRoot string
 	// devices holds the names of the GPUs.
@@ -91,8 +103,15 @@ type Executor struct {
 // Start returns a running executor, which holds the results that the node's
 // last run had not delivered.
 func Start(cfg Config) (*Executor, error) {
+	if cfg.Pool != nil {
+		return startOn(cfg.Pool.batch, cfg)
+	}
+	return startOn(nil, cfg)
+}
+
+func startOn(pool batchSystem, cfg Config) (*Executor, error) {
 	e := &Executor{
-		cfg: cfg, queue: runqueue.New(cfg.CPUs, cfg.Mem), packing: semaphore.NewWeighted(4 * packSize),
+		cfg: cfg, pool: pool, queue: runqueue.New(cfg.CPUs, cfg.Mem), packing: semaphore.NewWeighted(4 * packSize),
 		attempts: map[ledger.AttemptID]*attempt{}, templates: map[ledger.JobID]*template{},
 		wakePack: make(chan struct{}, 1), wakeAhead: make(chan struct{}, 1), wakeOut: make(chan struct{}, 1),
 	}
@@ -111,7 +130,7 @@ func Start(cfg Config) (*Executor, error) {
 	for _, a := range undelivered {
 		e.workers.Go(func() { e.replicate([]*attempt{a}) })
 	}
-	if cfg.Pool != nil {
+	if pool != nil {
 		changed := e.takeOffer()
 		e.workers.Go(func() { e.followPool(changed) })
 	}
@@ -127,8 +146,8 @@ func Start(cfg Config) (*Executor, error) {
 
 // prepareMachine settles where tasks run, and what they inherit.
 func (e *Executor) prepareMachine() (err error) {
-	if e.cfg.Pool != nil {
-		e.workRoot = e.cfg.Pool.WorkDir()
+	if e.pool != nil {
+		e.workRoot = e.pool.WorkDir()
 		return nil
 	}
 	if e.env, err = baseEnv(e.cfg.Dir); err != nil {

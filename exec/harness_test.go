@@ -49,6 +49,11 @@ func newSupervisor(t *testing.T) *proc.Supervisor {
 
 func newRig(t *testing.T, cfg Config) *rig {
 	t.Helper()
+	return newRigOn(t, nil, cfg)
+}
+
+func newRigOn(t *testing.T, pool batchSystem, cfg Config) *rig {
+	t.Helper()
 	r := &rig{t: t, home: t.TempDir()}
 	store, err := blob.Open(t.TempDir())
 	if err != nil {
@@ -57,7 +62,7 @@ func newRig(t *testing.T, cfg Config) *rig {
 	cfg.Dir, cfg.CPUs, cfg.Mem = t.TempDir(), max(cfg.CPUs, 1), 1<<30
 	cfg.Supervisor, cfg.Keeper = newSupervisor(t), &custody.Keeper{Store: store, Link: &link.Client{}}
 	cfg.Clock, cfg.Log = &clock.Clock{}, slog.New(slog.DiscardHandler)
-	if r.Executor, err = Start(cfg); err != nil {
+	if r.Executor, err = startOn(pool, cfg); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(r.Close)

@@ -5,9 +5,19 @@ import (
 	"context"
 
 	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/exec/internal/pool"
 	"github.com/sinope-grid/sinope/internal/ledger"
 	"github.com/sinope-grid/sinope/internal/proc"
 )
+
+// batchSystem is what an executor uses of a [pool.Pool].
+type batchSystem interface {
+	// Want does not block.
+	Want(slots, widest int)
+	Offer() (pool.Offer, <-chan struct{})
+	WorkDir() string
+	Run(ctx context.Context, c proc.Command, slots int, mem job.Size) pool.Outcome
+}
 
 // demand is what the attempts that are queued or running ask of a pool.
 type demand struct {
@@ -20,7 +30,7 @@ type demand struct {
 
 // want adds an attempt to the demand, or takes it out.
 func (e *Executor) want(a *attempt, wanted bool) {
-	if e.cfg.Pool == nil || a.wanted == wanted {
+	if e.pool == nil || a.wanted == wanted {
 		return
 	}
 	d, width, sign := &e.demand, a.slots(), -1
@@ -43,7 +53,7 @@ func (e *Executor) tellPool() {
 		widest = max(widest, width)
 	}
 	d.untold = false
-	e.cfg.Pool.Want(d.slots, widest)
+	e.pool.Want(d.slots, widest)
 }
 
 // followPool keeps the node's slots the same as those of the pool's batch jobs.
@@ -59,7 +69,7 @@ func (e *Executor) followPool(changed <-chan struct{}) {
 }
 
 func (e *Executor) takeOffer() (changed <-chan struct{}) {
-	offer, changed := e.cfg.Pool.Offer()
+	offer, changed := e.pool.Offer()
 	slots := min(offer.Slots, e.cfg.CPUs)
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -87,10 +97,10 @@ func (e *Executor) handBackBarred() {
 
 // launch runs one of an attempt's commands, on this machine or in the pool.
 func (e *Executor) launch(ctx context.Context, a *attempt, c proc.Command) proc.Outcome {
-	if e.cfg.Pool == nil {
+	if e.pool == nil {
 		return e.cfg.Supervisor.Run(ctx, c)
 	}
-	out := e.cfg.Pool.Run(ctx, c, a.slots(), a.Mem)
+	out := e.pool.Run(ctx, c, a.slots(), a.Mem)
 	if out.Host != "" {
 		a.outcome.Host, a.outcome.OS, a.outcome.Arch = out.Host, out.OS, out.Arch
 	}

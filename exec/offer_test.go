@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/exec/internal/pool"
 	"github.com/sinope-grid/sinope/internal/beacon"
 	"github.com/sinope-grid/sinope/internal/ledger"
 	"github.com/sinope-grid/sinope/internal/link"
@@ -23,7 +24,7 @@ type localPool struct {
 	changed    beacon.Beacon
 
 	mu     sync.Mutex
-	offer  PoolOffer
+	offer  pool.Offer
 	wanted [2]int
 }
 
@@ -35,19 +36,19 @@ func (p *localPool) Want(slots, widest int) {
 	p.wanted = [2]int{slots, widest}
 }
 
-func (p *localPool) Offer() (PoolOffer, <-chan struct{}) {
+func (p *localPool) Offer() (pool.Offer, <-chan struct{}) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.offer, p.changed.Next()
 }
 
-func (p *localPool) Run(ctx context.Context, c proc.Command, _ int, _ job.Size) PoolOutcome {
+func (p *localPool) Run(ctx context.Context, c proc.Command, _ int, _ job.Size) pool.Outcome {
 	c.Env = append(append(os.Environ(), "IN_POOL=yes"), c.Env...)
 	out := p.supervisor.Run(ctx, c)
-	return PoolOutcome{Outcome: out, Host: "c7", OS: "linux", Arch: "riscv64", Evicted: out.ExitCode == 99}
+	return pool.Outcome{Outcome: out, Host: "c7", OS: "linux", Arch: "riscv64", Evicted: out.ExitCode == 99}
 }
 
-func (p *localPool) set(offer PoolOffer) {
+func (p *localPool) set(offer pool.Offer) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.offer = offer
@@ -63,14 +64,14 @@ func (p *localPool) expect(t *testing.T, slots, widest int) {
 	}
 }
 
-func newPoolRig(t *testing.T, offer PoolOffer) (*rig, *localPool) {
+func newPoolRig(t *testing.T, offer pool.Offer) (*rig, *localPool) {
 	t.Parallel()
 	p := &localPool{supervisor: newSupervisor(t), dir: t.TempDir(), offer: offer}
-	return newRig(t, Config{CPUs: 8, Pool: p}), p
+	return newRigOn(t, p, Config{CPUs: 8}), p
 }
 
 func TestSlotsFollowThePool(t *testing.T) {
-	r, p := newPoolRig(t, PoolOffer{QueueWait: time.Minute})
+	r, p := newPoolRig(t, pool.Offer{QueueWait: time.Minute})
 	spec := script(`[ $IN_POOL = yes ]`)
 	spec.Check = `[ $IN_POOL = yes ]`
 	ids := r.assign(spec, ledger.Needs{}, ledger.Needs{CPUs: 3}, ledger.Needs{CPUs: 4})
@@ -82,20 +83,20 @@ func TestSlotsFollowThePool(t *testing.T) {
 		t.Errorf("with no batch job, the condition is %+v and the first task in phase %d", got, r.phase(ids[0]))
 	}
 
-	p.set(PoolOffer{Slots: 2})
+	p.set(pool.Offer{Slots: 2})
 	if o := r.outcome(ids[0]); o.Reason != "" || o.Host != "c7" || o.OS != "linux" || o.Arch != "riscv64" {
 		t.Errorf("got %+v", o)
 	}
 	if p.expect(t, 3, 3); r.phase(ids[1]) != queued || r.heard.Condition.Unstarted != 6 {
 		t.Errorf("with 2 slots, the condition is %+v and a task of 3 in phase %d", r.heard.Condition, r.phase(ids[1]))
 	}
-	p.set(PoolOffer{Slots: 3})
+	p.set(pool.Offer{Slots: 3})
 	r.outcome(ids[1])
 	p.expect(t, 0, 0)
 }
 
 func TestAnEvictionIsNoFailureAndIsRepeatedUntilSettled(t *testing.T) {
-	r, _ := newPoolRig(t, PoolOffer{Slots: 1})
+	r, _ := newPoolRig(t, pool.Offer{Slots: 1})
 	id := r.assign(script("exit 99"))[0]
 	for range 2 {
 		r.until("the eviction is reported", func() bool { return len(r.heard.Evicted) > 0 })
@@ -111,10 +112,10 @@ func TestAnEvictionIsNoFailureAndIsRepeatedUntilSettled(t *testing.T) {
 }
 
 func TestAPoolInTroubleHandsBackWhatHasNotStarted(t *testing.T) {
-	r, p := newPoolRig(t, PoolOffer{Slots: 1})
+	r, p := newPoolRig(t, pool.Offer{Slots: 1})
 	ids := r.assign(script(waiter("task")), make([]ledger.Needs, 3)...)
 	const words = "sbatch: error: invalid partition specified: gpu"
-	p.set(PoolOffer{Slots: 1, Trouble: words})
+	p.set(pool.Offer{Slots: 1, Trouble: words})
 	r.until("the leader has two back", func() bool { return len(r.heard.Returned) == 2 })
 	if slices.Contains(r.heard.Returned, ids[0]) || r.heard.Condition.Trouble != words {
 		t.Errorf("the leader heard %+v, and %+v", r.heard, r.heard.Condition)

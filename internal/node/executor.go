@@ -27,7 +27,7 @@ func (n *Node) preparePool() (err error) {
 		return badConfig("--gpus: a pool cannot count GPUs; ask for them with --pool-option, and mark the node with a --label")
 	}
 	c.Pool.Dir = cmp.Or(c.Pool.Dir, filepath.Join(c.Dir, "pool"))
-	if n.pool, err = exec.NewBatchPool(c.Pool, c.CPUs); err != nil {
+	if n.pool, err = exec.NewPool(c.Pool, c.CPUs); err != nil {
 		return sorted{ErrConfig, err}
 	}
 	// Unless told otherwise, it takes the cluster's machines to have as much memory as this one.
@@ -46,16 +46,15 @@ func (n *Node) startExecutor() error {
 	if !n.cfg.Roles.Executor {
 		return nil
 	}
-	var pool exec.Pool
 	if n.pool != nil {
 		if err := n.pool.Start(n.identity.ID, n.cfg.Log); err != nil {
 			return sorted{ErrConfig, err}
 		}
-		n.closers, pool = append(n.closers, n.pool.Close), n.pool
+		n.closers = append(n.closers, n.pool.Close)
 	}
 	executor, err := exec.Start(exec.Config{
 		Dir: n.cfg.Dir, CPUs: n.cfg.CPUs, Mem: n.cfg.Mem, Supervisor: n.supervisor, Keeper: n.keeper, Rows: n.rows, Clock: &n.clock, Log: n.cfg.Log,
-		GPUs: n.cfg.GPUs, Nice: n.cfg.Nice, Yield: n.cfg.Yield, Buffer: n.cfg.Buffer, Pool: pool,
+		GPUs: n.cfg.GPUs, Nice: n.cfg.Nice, Yield: n.cfg.Yield, Buffer: n.cfg.Buffer, Pool: n.pool,
 	})
 	if err != nil {
 		return err

@@ -51,8 +51,8 @@ type Node struct {
 	link       *link.Client
 	keeper     *custody.Keeper
 	rows       *rows.Library
-	executor   *exec.Executor  // nil unless the node has that role
-	pool       *exec.BatchPool // nil unless it offers a batch system
+	executor   *exec.Executor // nil unless the node has that role
+	pool       *exec.Pool     // nil unless it offers a batch system
 	supervisor *proc.Supervisor
 	failed     chan error
 
