@@ -9,10 +9,7 @@ package exec
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -142,25 +139,6 @@ func startOn(pool batchSystem, cfg Config) (*Executor, error) {
 	e.workers.Go(e.fetchAhead)
 	e.workers.Go(func() { e.keepJournal(len(undelivered)) })
 	return e, nil
-}
-
-// prepareMachine settles where tasks run, and what they inherit.
-func (e *Executor) prepareMachine() (err error) {
-	if e.pool != nil {
-		e.workRoot = e.pool.WorkDir()
-		return nil
-	}
-	if e.env, err = baseEnv(e.cfg.Dir); err != nil {
-		return err
-	}
-	if e.devices, err = proc.Devices(e.cfg.GPUs); err != nil {
-		return err
-	}
-	e.workRoot = filepath.Join(e.cfg.Dir, "work")
-	if err := removeTree(e.workRoot); err != nil {
-		return fmt.Errorf("clearing what earlier tasks left: %w", err)
-	}
-	return os.MkdirAll(e.workRoot, 0o700)
 }
 
 // Close stops the running tasks, and journals the results that are not delivered.

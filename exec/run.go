@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,18 +13,15 @@ import (
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/custody"
 	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/proc"
 )
 
-const (
-	// noExit is the exit code of an attempt whose command never ran.
-	noExit = -1
-	// maxReason bounds a reason, which the ledger keeps.
-	maxReason = 1000
-)
+// maxReason bounds a reason, which the ledger keeps.
+const maxReason = 1000
 
 // run carries out an attempt, and fills in its outcome.
 func (e *Executor) run(ctx context.Context, a *attempt, node string) {
-	a.outcome = ledger.Outcome{Attempt: a.ID, Started: a.Started, ExitCode: noExit}
+	a.outcome = ledger.Outcome{Attempt: a.ID, Started: a.Started, ExitCode: proc.NoExit}
 	a.small.store = e.cfg.Keeper.Store
 	err := e.perform(ctx, a, node)
 	keepLogs := ctx.Err() == nil && (err != nil || a.template.Spec.Keep != job.KeepNone)
@@ -123,29 +119,4 @@ func hintUndeclared(err error, task job.Task, home, dir string) error {
 func isDir(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()
-}
-
-// baseEnv returns the node's environment, less the token, with a PATH on which
-// "sinope" is this program.
-func baseEnv(dir string) ([]string, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, fmt.Errorf("finding this program: %w", err)
-	}
-	bin := filepath.Join(dir, "bin")
-	if err := os.MkdirAll(bin, 0o700); err != nil {
-		return nil, err
-	}
-	name := filepath.Join(bin, "sinope")
-	if err := os.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	if err := os.Symlink(self, name); err != nil {
-		return nil, err
-	}
-	env := slices.DeleteFunc(os.Environ(), func(pair string) bool {
-		key, _, _ := strings.Cut(pair, "=")
-		return key == "SINOPE_TOKEN" || key == "PATH" || key == "PWD"
-	})
-	return append(env, "PATH="+bin+string(filepath.ListSeparator)+cmp.Or(os.Getenv("PATH"), "/usr/local/bin:/usr/bin:/bin")), nil
 }

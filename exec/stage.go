@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/disk"
 )
 
 // sandbox is an attempt's private directory.
@@ -151,21 +152,7 @@ func (e *Executor) sharedFiles(ctx context.Context, t *template) ([]job.File, er
 }
 
 func (b *sandbox) remove(log *slog.Logger) {
-	if err := removeTree(b.root); err != nil {
+	if err := disk.RemoveTree(b.root); err != nil {
 		log.Warn("could not remove a task's directory", "cause", err)
 	}
-}
-
-// removeTree also removes what a task has made read-only.
-func removeTree(root string) error {
-	if os.RemoveAll(root) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700) // RemoveAll reports what this could not mend
-		}
-		return nil
-	})
-	return os.RemoveAll(root)
 }

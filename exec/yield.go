@@ -90,7 +90,7 @@ func (e *Executor) moveOut(waited time.Duration) {
 		}
 		ran := (a.pause.Since.Sub(a.Started) - a.pause.Before).Std()
 		if waited >= cmp.Or(e.cfg.Yield.Move, max(ran, minPatience)) {
-			e.evict(a, fmt.Sprintf("the owner of its machine kept that busy for %s", waited.Round(time.Second)))
+			e.evict(a, fmt.Sprintf("its machine was busy with its owner's programs for %s", waited.Round(time.Second)))
 		}
 	}
 }

@@ -63,6 +63,9 @@ type Outcome struct {
 	Suspended time.Duration
 }
 
+// NoExit stands for the exit code of a command that never ran, or whose end nobody saw.
+const NoExit = -1
+
 // Exit codes, as a shell gives them.
 const (
 	exitCannotRun = 126

@@ -4,7 +4,6 @@
 package pilot
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,9 +59,11 @@ func Run(ctx context.Context, dir string, log *slog.Logger) error {
 	if err := os.Mkdir(filepath.Join(dir, "claimed"), 0o700); err != nil {
 		return fmt.Errorf("claiming the batch job, which runs only once: %w", err)
 	}
-	if p.env, err = environ(); err != nil {
-		return err
+	self, err := os.Executable()
+	if err != nil {
+		return fmt.Errorf("finding this program: %w", err)
 	}
+	p.env = proc.Environ(filepath.Dir(self))
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	signalled, release := signal.NotifyContext(context.Background(), endSignals...)
@@ -81,20 +82,6 @@ func Run(ctx context.Context, dir string, log *slog.Logger) error {
 	}
 	log.Info("the batch job " + err.Error())
 	return p.supervisor.Close()
-}
-
-// environ returns the batch job's environment, less the token, with a PATH on
-// which "sinope" is this program.
-func environ() ([]string, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, fmt.Errorf("finding this program: %w", err)
-	}
-	if err := os.Unsetenv("SINOPE_TOKEN"); err != nil {
-		return nil, err
-	}
-	search := cmp.Or(os.Getenv("PATH"), "/usr/local/bin:/usr/bin:/bin")
-	return append(os.Environ(), "PATH="+filepath.Dir(self)+string(filepath.ListSeparator)+search), nil
 }
 
 // serve carries out one session, and returns why it ended once its commands have.

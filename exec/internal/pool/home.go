@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/sinope-grid/sinope/internal/disk"
 )
 
 // home is a node's part of the shared directory:
@@ -103,16 +105,5 @@ func (h *home) sweep() {
 
 func (h *home) remove() { removeTree(h.root) }
 
-// removeTree removes as much as it can, also of what a task has made read-only.
-func removeTree(root string) {
-	if os.RemoveAll(root) == nil {
-		return
-	}
-	_ = filepath.WalkDir(root, func(path string, entry os.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	_ = os.RemoveAll(root)
-}
+// removeTree removes as much as it can.
+func removeTree(root string) { _ = disk.RemoveTree(root) }

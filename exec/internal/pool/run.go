@@ -15,12 +15,8 @@ import (
 	"github.com/sinope-grid/sinope/internal/proc"
 )
 
-const (
-	// stopWait is how long Run waits for a pilot to confirm a stop.
-	stopWait = proc.Grace + 3*time.Second
-	// noExit is the exit code of a command whose end nobody saw.
-	noExit = -1
-)
+// stopWait is how long Run waits for a pilot to confirm a stop.
+const stopWait = proc.Grace + 3*time.Second
 
 // command is one try at running something in a batch job.
 type command struct {
@@ -45,11 +41,11 @@ type loss struct {
 }
 
 func evicted(reason string) Outcome {
-	return Outcome{Outcome: proc.Outcome{ExitCode: noExit, Reason: reason}, Evicted: true}
+	return Outcome{Outcome: proc.Outcome{ExitCode: proc.NoExit, Reason: reason}, Evicted: true}
 }
 
 func stopped() Outcome {
-	return Outcome{Outcome: proc.Outcome{ExitCode: noExit, Stopped: true, Reason: "stopped"}}
+	return Outcome{Outcome: proc.Outcome{ExitCode: proc.NoExit, Stopped: true, Reason: "stopped"}}
 }
 
 // Run runs a command on that many slots of one batch job, whose environment its
