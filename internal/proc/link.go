@@ -8,10 +8,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"sync/atomic"
 	"syscall"
-
-	"github.com/vmihailenco/msgpack/v5"
 )
 
 var errReaperGone = errors.New("the " + reaperName + " process has died")
@@ -98,72 +95,4 @@ func socketPair() (ours *net.UnixConn, theirs *os.File, err error) {
 		return nil, nil, err
 	}
 	return conn.(*net.UnixConn), theirs, nil
-}
-
-// lane is the supervisor's end of a socket that runs one command at a time.
-type lane struct {
-	conn   *net.UnixConn
-	frames frameReader
-	mark   uint64
-	buf    []byte
-	env    []string // as last sent
-	hungUp atomic.Bool
-}
-
-// hangUp stops the lane's command. Its last output and outcome still arrive.
-func (l *lane) hangUp() {
-	l.hungUp.Store(true)
-	_ = l.conn.CloseWrite() // fails only if the lane has closed already
-}
-
-func (l *lane) send(c *Command) (err error) {
-	same := 0
-	for same < min(len(l.env), len(c.Env)) && l.env[same] == c.Env[same] {
-		same++
-	}
-	l.buf, err = appendFrame(l.buf[:0], frameRequest, &request{
-		Args: c.Args, SameEnv: same, Env: c.Env[same:], Dir: c.Dir,
-		Stdout: c.Stdout != nil, Stderr: c.Stderr != nil,
-		Timeout: c.Timeout, MemLimit: c.MemLimit, Nice: c.Nice, Pausable: c.Pause != nil, Mark: l.mark,
-	})
-	if err == nil {
-		l.env = append(l.env[:same], c.Env[same:]...)
-		_, err = l.conn.Write(l.buf)
-	}
-	return err
-}
-
-// receive copies the command's output until its outcome arrives. It fails only
-// if the reaper has died.
-func (l *lane) receive(c *Command) (Outcome, error) {
-	var writeFailure string
-	for {
-		kind, body, err := l.frames.next()
-		if err != nil {
-			return Outcome{}, err
-		}
-		if kind == frameOutcome {
-			var outcome Outcome
-			err := msgpack.Unmarshal(body, &outcome)
-			if writeFailure != "" {
-				outcome.Stopped, outcome.Reason = false, writeFailure
-			}
-			return outcome, err
-		}
-		if kind == frameLasting {
-			defer l.forward(c.Pause)()
-			continue
-		}
-		if writeFailure != "" {
-			continue
-		}
-		w, name := c.Stdout, "stdout"
-		if kind == frameStderr {
-			w, name = c.Stderr, "stderr"
-		}
-		if _, err := w.Write(body); err != nil {
-			writeFailure = fmt.Sprintf("cannot keep its %s: %v", name, err)
-			l.hangUp()
-		}
-	}
 }

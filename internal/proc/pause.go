@@ -17,29 +17,6 @@ const (
 	maxSweeps = 100
 )
 
-// forward passes orders to the reaper until the function that it returns is called.
-func (l *lane) forward(pause <-chan bool) (stop func()) {
-	quit, done := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(done)
-		for {
-			select {
-			case stopped, open := <-pause:
-				kind := frameContinue
-				if stopped {
-					kind = frameStop
-				}
-				if _, err := l.conn.Write(appendHeader(nil, kind, 0)); err != nil || !open {
-					return
-				}
-			case <-quit:
-				return
-			}
-		}
-	}()
-	return func() { close(quit); <-done }
-}
-
 // obey carries out the orders that have arrived, and reports whether the lane is still open.
 func (w *watch) obey(now time.Time) bool {
 	for more := true; more; more = w.in.r.Buffered() > 0 {
