@@ -16,8 +16,8 @@ import (
 // daemons account for.
 const othersNoise = 0.1
 
-// Sample is the state of the machine. Only the CPUs of this process's
-// affinity mask count.
+// Sample is the state of the machine at one moment. Only the CPUs of this
+// process's affinity mask count.
 type Sample struct {
 	// CPU is the part of the capacity that is in use, from 0 to 1.
 	CPU float64
@@ -27,8 +27,12 @@ type Sample struct {
 	Others float64
 	// Load1 is the host's load average over one minute.
 	Load1 float64
-	// These are in bytes. MemFree is within cgroup limits.
-	MemFree, SwapUsed, DiskFree int64
+	// MemFree is the memory that programs could still take, within cgroup limits, in bytes.
+	MemFree int64
+	// SwapUsed is the host's swap space in use, in bytes.
+	SwapUsed int64
+	// DiskFree is the free space of the sampler's disk, in bytes.
+	DiskFree int64
 
 	// cores is the size of the affinity mask, which exceeds Capacity.CPUs
 	// under a quota.
@@ -49,7 +53,7 @@ func (s Sample) Share(c Capacity, slots int) float64 {
 	return min(1, float64(cores)/(float64(wanted)+s.Others))
 }
 
-// Sampler takes samples. It is safe for concurrent use.
+// Sampler takes samples. It comes from [NewSampler], and is safe for concurrent use.
 type Sampler struct {
 	dir    string
 	groups cgroups
