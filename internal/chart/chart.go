@@ -36,11 +36,11 @@ const (
 	Ink     Tone = "ink"
 )
 
-// Colours is the number of different tones that Colour gives.
-const Colours = 8
+// colours is the number of different tones that Colour gives.
+const colours = 8
 
 // Colour returns the tone of the i-th of several things, from 0.
-func Colour(i int) Tone { return Tone("c" + strconv.Itoa(i%Colours)) }
+func Colour(i int) Tone { return Tone("c" + strconv.Itoa(i%colours)) }
 
 func (t Tone) class() string { return "tone-" + text(string(t), 12) }
 

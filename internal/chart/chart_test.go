@@ -81,7 +81,7 @@ func TestAnyNumbersGiveSoundMarkup(t *testing.T) {
 			few := []float64{odd[r.IntN(len(odd))], odd[r.IntN(len(odd))], odd[r.IntN(len(odd))]}
 			count := 1 + r.IntN(7)
 			if seed%10 == 0 {
-				count = MaxLanes + 1
+				count = maxLanes + 1
 			}
 			var all template.HTML
 			for _, html := range anyCharts("n", count, func() float64 { return few[r.IntN(len(few))] }) {
@@ -106,9 +106,9 @@ func TestAMillionTasksOnAThousandNodesStaySmall(t *testing.T) {
 }
 
 func TestMergedLanesKeepWhenTheyWereBusy(t *testing.T) {
-	lanes := slices.Repeat([]Lane{{Name: "n", Bars: []Bar{{To: 50, Tone: Done}}}, {Bars: []Bar{{To: 25, Tone: Done}}}}, MaxLanes)
+	lanes := slices.Repeat([]Lane{{Name: "n", Bars: []Bar{{To: 50, Tone: Done}}}, {Bars: []Bar{{To: 25, Tone: Done}}}}, maxLanes)
 	m := charttest.Parse(t, Gantt{To: 100, Lanes: lanes}.HTML())
-	if bands := m.Find("path", "band"); len(bands) != MaxLanes || bands[0].Attrs["d"] != "M0 100H0V0H25V50H50V100" || !strings.Contains(m.Text, "n +1") {
+	if bands := m.Find("path", "band"); len(bands) != maxLanes || bands[0].Attrs["d"] != "M0 100H0V0H25V50H50V100" || !strings.Contains(m.Text, "n +1") {
 		t.Errorf("%d bands, and the first is %v", len(bands), bands[0])
 	}
 }

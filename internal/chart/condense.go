@@ -12,10 +12,10 @@ func condense(lanes []Lane, x *scale) (fit []Lane, note string) {
 		bars += len(lane.Bars)
 		long = long || slices.ContainsFunc(lane.Bands, func(b Band) bool { return len(b.Levels) > maxLevels })
 	}
-	if bars <= MaxBars && len(lanes) <= MaxLanes && !long {
+	if bars <= MaxBars && len(lanes) <= maxLanes && !long {
 		return lanes, ""
 	}
-	size := (len(lanes) + MaxLanes - 1) / MaxLanes
+	size := (len(lanes) + maxLanes - 1) / maxLanes
 	for group := range slices.Chunk(lanes, size) {
 		lane := Lane{Name: group[0].Name, Bands: blend(group, x)}
 		if len(group) > 1 {

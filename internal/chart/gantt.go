@@ -50,9 +50,9 @@ type Band struct {
 }
 
 const (
-	// MaxLanes and MaxBars are the most that a Gantt draws one by one. Beyond
+	// maxLanes and MaxBars are the most that a Gantt draws one by one. Beyond
 	// them neighbouring lanes are merged, and bars become bands.
-	MaxLanes = 48
+	maxLanes = 48
 	MaxBars  = 3000
 
 	maxRows    = 64
