@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/testenv"
 )
 
@@ -156,16 +158,30 @@ func TestAPausedLeaderIsReplacedAndReturns(t *testing.T) {
 	}
 }
 
+func (g *grid) liveCopies(blob job.Hash) (count int) {
+	for _, n := range g.nodes {
+		if _, err := os.Stat(filepath.Join(n.dir, "blobs", blob.String())); err == nil && n.cmd != nil {
+			count++
+		}
+	}
+	return count
+}
+
 func TestFiveNodesSurviveLosingThreeOneAtATime(t *testing.T) {
 	t.Parallel()
 	g := newGrid(t, 5, "--lease", "3s")
 	g.do("submit", "--array", "1-20", "--", "echo", "{}")
 	g.until("it is done", "1", func(c client.Counts) bool { return c.Done == 20 })
+	tasks := list[client.Task](g, "tasks", "1")
 	for left := 4; left >= 2; left-- {
 		leader, followers := g.roles()
 		leader.kill()
 		g.via = followers[0]
 		g.settle(left)
+		// An output has two copies, so a loss is over only once they are made up.
+		testenv.Eventually(t, "two live nodes hold each log", func() bool {
+			return !slices.ContainsFunc(tasks, func(task client.Task) bool { return g.liveCopies(task.Stdout.Blob) < 2 })
+		})
 		g.do("submit", "--wait", "--array", "1-5", "--", "echo", "{}")
 	}
 	if g.do("wait", "1"); g.do("logs", "1") != numbers(20) {
