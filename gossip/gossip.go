@@ -17,19 +17,25 @@ import (
 	"github.com/sinope-grid/sinope/internal/wire"
 )
 
-// Config describes one node to Start.
+// Config describes one node to [Start].
 type Config struct {
+	// Port carries the packets and streams, and stays its caller's to close.
 	Port *wire.Port
-	Key  []byte   // the grid's gossip key
-	Self Member   // its ID and Addr are taken from Port
-	Join []string // addresses of other nodes, which need not be up yet
-	Dir  string   // where peers are remembered across restarts; empty for nowhere
+	// Key is the grid's gossip key, of 32 bytes.
+	Key []byte
+	// Self is what this node says of itself. Its ID and Addr are taken from Port.
+	Self Member
+	// Join holds addresses of other nodes, which need not be up yet.
+	Join []string
+	// Dir is where peers are remembered across restarts, or empty for nowhere.
+	Dir string
 	// Reports says when this node sends its load.
 	Reports Reports
 	// OnMigrant gets one migrant at a time, and may keep data. Migrants that
 	// arrive while it is far behind are dropped.
 	OnMigrant func(data []byte)
-	Log       *slog.Logger // nil discards
+	// Log may be nil, which discards.
+	Log *slog.Logger
 }
 
 // Gossip is one node's view of the grid. Its methods may be called concurrently.
@@ -155,22 +161,4 @@ func (g *Gossip) others() (others []incarnation) {
 		}
 	}
 	return others
-}
-
-// pause waits, and reports whether gossip is still running.
-func (g *Gossip) pause(d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-g.ctx.Done():
-		return false
-	}
-}
-
-// nudge wakes the reader of a channel with room for one, without waiting.
-func nudge(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

@@ -123,13 +123,13 @@ func deaf() *memberlist.Config {
 func TestALeaverIsMissedWithoutProbesAndRemembered(t *testing.T) {
 	nodes := startGrid(t, 3, deaf)
 	stayer, leaver := nodes[0], nodes[2]
-	changed := stayer.Changed()
+	changed := stayer.roster.changed.Next()
 	if err := errors.Join(leaver.Close(), leaver.Close()); err != nil {
 		t.Fatal(err)
 	}
 	<-changed
 	converge(t, nodes[:2]...)
-	if addr, ok := stayer.Addr(leaver.id()); !ok || addr != leaver.addr() || stayer.Alive(leaver.id()) {
+	if addr, ok := stayer.Addr(leaver.id()); !ok || addr != leaver.addr() || len(stayer.Members()) != 2 {
 		t.Errorf("the leaver is at %q, %v", addr, ok)
 	}
 	if known := stayer.Known(); len(known) != 3 || known[2] != leaver.port.Self() {

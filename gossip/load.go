@@ -4,16 +4,24 @@ import (
 	"math"
 	"sync"
 	"time"
+
+	"github.com/sinope-grid/sinope/internal/beacon"
 )
 
 // A Load is how busy a node is.
 type Load struct {
-	CPU      float64 `msgpack:"cpu"`       // 0..1: the part of its processors in use
-	Load1    float64 `msgpack:"load1"`     // the one-minute load average
-	Share    float64 `msgpack:"share"`     // 0..1: what other programs leave to a slot
-	MemFree  int64   `msgpack:"mem_free"`  // bytes
-	SwapUsed int64   `msgpack:"swap_used"` // bytes
-	DiskFree int64   `msgpack:"disk_free"` // bytes
+	// CPU is the part of its processors that is in use, from 0 to 1.
+	CPU float64 `msgpack:"cpu"`
+	// Load1 is its machine's load average over one minute.
+	Load1 float64 `msgpack:"load1"`
+	// Share is the part of a core that other programs leave to a slot, from 0 to 1.
+	Share float64 `msgpack:"share"`
+	// MemFree is the bytes of memory that are available.
+	MemFree int64 `msgpack:"mem_free"`
+	// SwapUsed is the bytes of swap space that are in use.
+	SwapUsed int64 `msgpack:"swap_used"`
+	// DiskFree is the bytes that are free for its directory.
+	DiskFree int64 `msgpack:"disk_free"`
 	// Rates holds the bytes a second at which files have arrived from each site.
 	Rates map[string]float64 `msgpack:"rates,omitempty"`
 	// Age is for how long the load may have changed unreported. [Gossip.Load] sets it.
@@ -27,13 +35,14 @@ func (g *Gossip) SetLoad(load Load) {
 	defer g.loads.mu.Unlock()
 	id := g.self.Member.ID
 	g.loads.latest[id] = report{ID: id, Run: g.self.run(), Seq: g.loads.latest[id].Seq + 1, Load: load, Watched: g.config.Reports == OnChange}
-	nudge(g.loads.sampled)
+	beacon.Poke(g.loads.sampled)
 }
 
 // Load returns the latest load heard from a living node.
 func (g *Gossip) Load(id string) (Load, bool) {
 	r, ok := g.report(id)
-	if r.Load.Age = 0; !r.Watched {
+	r.Load.Age = 0
+	if !r.Watched {
 		r.Load.Age = r.Age
 	}
 	return r.Load, ok

@@ -7,20 +7,30 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/sinope-grid/sinope/internal/beacon"
 	"github.com/sinope-grid/sinope/internal/wire"
 )
 
 // A Member is what a node says of itself. It is fixed until the node restarts.
 type Member struct {
-	ID    string  `msgpack:"id"`
-	Addr  string  `msgpack:"addr"`
-	Name  string  `msgpack:"name"`
-	Site  string  `msgpack:"site"`
-	Boot  uint64  `msgpack:"boot"` // the node's restart count; the highest wins
-	CPUs  int     `msgpack:"cpus"`
-	Mem   int64   `msgpack:"mem"` // bytes
+	// ID is the node's, from its certificate.
+	ID string `msgpack:"id"`
+	// Addr is its IP:port. The port is 0 if the node is outbound-only.
+	Addr string `msgpack:"addr"`
+	// Name is the one that it asked for, which another node may have too.
+	Name string `msgpack:"name"`
+	// Site names where it stands.
+	Site string `msgpack:"site"`
+	// Boot rises with each start. Of two runs of a node, the higher one counts.
+	Boot uint64 `msgpack:"boot"`
+	// CPUs is the number of its slots.
+	CPUs int `msgpack:"cpus"`
+	// Mem is the bytes of memory that it offers.
+	Mem int64 `msgpack:"mem"`
+	// Speed is that of one slot, as calibrated at its start.
 	Speed float64 `msgpack:"speed"`
-	Agent bool    `msgpack:"agent"` // whether it runs islands
+	// Agent says that it runs islands, and may vote.
+	Agent bool `msgpack:"agent"`
 }
 
 // Members lists the living nodes, this one included, in order of ID.
@@ -30,12 +40,6 @@ func (g *Gossip) Members() []Member {
 		members = append(members, in.Member)
 	}
 	return members
-}
-
-// Alive reports whether a node is among the Members.
-func (g *Gossip) Alive(id string) bool {
-	_, ok := g.roster.find(id)
-	return ok
 }
 
 // Site returns a living node's site, or "".
@@ -60,14 +64,6 @@ func (g *Gossip) Known() []wire.Peer {
 		peers, alive[in.Member.ID] = append(peers, in.peer()), true
 	}
 	return append(peers, slices.DeleteFunc(g.book.peers(), func(p wire.Peer) bool { return alive[p.ID] })...)
-}
-
-// Changed returns a channel that is closed at the next change of the Members.
-// Take it before reading them, or a change between the two calls is missed.
-func (g *Gossip) Changed() <-chan struct{} {
-	g.roster.mu.Lock()
-	defer g.roster.mu.Unlock()
-	return g.roster.changed
 }
 
 // An incarnation is one run of a node. Each has a memberlist name of its own,
@@ -105,11 +101,11 @@ func (r run) after(other run) bool {
 // A roster folds memberlist's incarnations into nodes. It is fed by events,
 // since the list that memberlist hands out is not safe to read.
 type roster struct {
-	self string
+	self    string
+	changed beacon.Beacon
 
-	mu      sync.Mutex
-	nodes   map[string]*history
-	changed chan struct{}
+	mu    sync.Mutex
+	nodes map[string]*history
 }
 
 // A history lasts while memberlist lists any run of the node, so that an old
@@ -124,7 +120,7 @@ func (h *history) alive() bool { return h != nil && !h.farewell && h.listed[h.ne
 
 func newRoster(self incarnation) *roster {
 	own := &history{newest: self, listed: map[run]bool{self.run(): true}}
-	return &roster{self: self.Member.ID, nodes: map[string]*history{self.Member.ID: own}, changed: make(chan struct{})}
+	return &roster{self: self.Member.ID, nodes: map[string]*history{self.Member.ID: own}}
 }
 
 // update applies an event about one run, and tells watchers if that shows.
@@ -149,8 +145,7 @@ func (r *roster) update(in incarnation, apply func(*history)) {
 		delete(r.nodes, id)
 	}
 	if h.alive() != wasAlive || replaced && wasAlive {
-		close(r.changed)
-		r.changed = make(chan struct{})
+		r.changed.Fire()
 	}
 }
 

@@ -23,10 +23,10 @@ func TestTheHighestBootSpeaksForANode(t *testing.T) {
 		boots := rapid.Permutation([]uint64{1, 2, 3, 4}).Draw(t, "boots")
 		for i, boot := range boots {
 			before, _ := r.find("n")
-			changed := r.changed
+			changed := r.changed.Next()
 			r.joined(runOf("n", boot))
 			after, _ := r.find("n")
-			if after.Member.Boot != slices.Max(boots[:i+1]) || (changed != r.changed) != (after != before) {
+			if after.Member.Boot != slices.Max(boots[:i+1]) || (changed != r.changed.Next()) != (after != before) {
 				t.Fatalf("after %v the node is %+v", boots[:i+1], after)
 			}
 		}

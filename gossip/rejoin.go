@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sinope-grid/sinope/internal/beacon"
 	"github.com/sinope-grid/sinope/internal/wire"
 )
 
@@ -38,7 +39,7 @@ func (g *Gossip) rejoin() {
 		if wait == rejoinPause {
 			pause = max(wait, time.Duration(len(others))*rejoinPausePerNode)
 		}
-		if !g.pause(pause) {
+		if !beacon.Wait(g.ctx, nil, pause) {
 			return
 		}
 	}

@@ -2,13 +2,15 @@ package gossip
 
 import "time"
 
-// Reports says when a node tells the others its load.
+// Reports says when a node tells the others its load. Empty means [OnChange].
 type Reports string
 
-// The modes. The empty string means OnChange.
 const (
+	// OnChange reports a load that differs enough from the last to matter to a plan.
 	OnChange Reports = "change"
+	// Periodic reports every two seconds, or less often in a grid of over ten nodes.
 	Periodic Reports = "periodic"
+	// OnDemand reports to a node that has called [Gossip.Ask].
 	OnDemand Reports = "demand"
 )
 
@@ -54,7 +56,7 @@ func (g *Gossip) announceLoad() {
 		pause = loadPeriod
 	}
 	for {
-		changed := g.Changed()
+		changed := g.roster.changed.Next()
 		if own, ok := g.report(g.self.Member.ID); ok {
 			others := g.others()
 			due := announced.Seq == 0 || g.config.Reports == Periodic || own.Watched && own.Load.differs(announced.Load)
