@@ -17,7 +17,7 @@ func BenchmarkLargeBlob(b *testing.B) {
 			b.SetBytes(size)
 			for b.Loop() {
 				b.StopTimer()
-				check(b, from.store.Remove(h))
+				check(b, from.store.remove(h))
 				b.StartTimer()
 				check(b, work())
 			}

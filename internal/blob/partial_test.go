@@ -74,7 +74,7 @@ func TestAWrongBeginningIsThrownAway(t *testing.T) {
 		grid[1].shelve(h, wrong)
 		check(t, grid[1].Fetch(t.Context(), h, peers(grid[0])))
 		assertHolds(t, grid[1].store, data)
-		check(t, grid[1].store.Remove(h))
+		check(t, grid[1].store.remove(h))
 	}
 	assertNoTemps(t, grid[1].store)
 }

@@ -184,12 +184,8 @@ func (s *Store) All() iter.Seq2[job.Hash, time.Time] {
 	}
 }
 
-// Remove deletes a blob, if the store has it. Open readers can finish.
-func (s *Store) Remove(h job.Hash) error {
-	return s.removeIf(h, func(fs.FileInfo) bool { return true })
-}
-
 // RemoveOlder deletes a blob unless it was stored or renewed at cutoff or later.
+// Open readers can finish.
 func (s *Store) RemoveOlder(h job.Hash, cutoff time.Time) error {
 	return s.removeIf(h, func(info fs.FileInfo) bool { return info.ModTime().Before(cutoff) })
 }

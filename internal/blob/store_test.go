@@ -90,8 +90,8 @@ func TestRoundTrip(t *testing.T) {
 		if got, held := s.Size(h); !held || got != int64(size) {
 			t.Errorf("the size of %d bytes is %d, %v", size, got, held)
 		}
-		check(t, s.Remove(h))
-		check(t, s.Remove(h))
+		check(t, s.remove(h))
+		check(t, s.remove(h))
 		if _, err := s.Open(h); !errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("a removed blob gave %v", err)
 		}
@@ -248,7 +248,7 @@ func TestPackCacheIsBounded(t *testing.T) {
 	}
 	overwrite(t, s, part.Blob, nil)
 	check(t, s.CopyTo(io.Discard, part))
-	check(t, s.Remove(part.Blob))
+	check(t, s.remove(part.Blob))
 	if err := s.CopyTo(io.Discard, part); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a removed pack gave %v", err)
 	}
@@ -310,3 +310,5 @@ func FuzzVerify(f *testing.F) {
 		}
 	})
 }
+
+func (s *Store) remove(h job.Hash) error { return s.RemoveOlder(h, time.Now().Add(time.Hour)) }

@@ -31,9 +31,9 @@ func asDamage(err error) error {
 
 var errUnopened = errors.New("it cannot be opened")
 
-// inspect walks a log file before bbolt opens it for writing. That trusts the
+// checkLogFile walks a log before bbolt opens it for writing. That trusts the
 // pages, and on a bad one panics where nothing can recover.
-func inspect(path string) (err error) {
+func checkLogFile(path string) (err error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

@@ -58,7 +58,7 @@ func openStore(dir, node string, log *slog.Logger) (*store, error) {
 
 func loadStore(dir, node string, log *slog.Logger) (*store, error) {
 	path := filepath.Join(dir, "log.db")
-	if err := cmp.Or(os.MkdirAll(dir, 0o700), asDamage(inspect(path))); err != nil {
+	if err := cmp.Or(os.MkdirAll(dir, 0o700), asDamage(checkLogFile(path))); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	db, err := raftboltdb.New(raftboltdb.Options{

@@ -63,8 +63,6 @@ type sighting struct {
 	node string
 }
 
-func (k *Keeper) noteCopy(h job.Hash) { k.fetched.add(h) }
-
 // Announce tells the leader of the blobs that this node fetches, until ctx ends.
 func (k *Keeper) Announce(ctx context.Context) {
 	k.fetched.drain(ctx, announcePause, func(blobs []job.Hash) {

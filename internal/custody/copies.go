@@ -12,10 +12,8 @@ import (
 	"github.com/sinope-grid/sinope/internal/wire"
 )
 
-const (
-	// chunk is how many blobs go into one request, or one log entry.
-	chunk = 512
-)
+// chunk is how many blobs go into one request, or one log entry.
+const chunk = 512
 
 // inputCopies returns how many nodes must hold an input for its job to outlive
 // any minority of voters.

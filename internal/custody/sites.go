@@ -137,7 +137,7 @@ func nearFirst(l *ledger.Ledger, site string, sources []wire.Peer) []wire.Peer {
 func (k *Keeper) bring(ctx context.Context, h job.Hash) error {
 	err := k.fromHolders(ctx, inquiry{Blob: h, Keep: true}, func(holders []wire.Peer) error { return k.Exchange.Fetch(ctx, h, holders) })
 	if err == nil {
-		k.noteCopy(h)
+		k.fetched.add(h)
 	}
 	return err
 }

@@ -83,10 +83,7 @@ func (c *Client) Retire() { c.retired.Store(true) }
 func (c *Client) Leader(ctx context.Context) (wire.Peer, context.Context, error) {
 	for {
 		changed := c.changed.Next()
-		c.mu.Lock()
-		leader, term := c.leader, c.term
-		c.mu.Unlock()
-		if term != nil && term.Err() == nil {
+		if leader, term := c.current(); term != nil {
 			return leader, term, nil
 		}
 		select {
@@ -95,6 +92,22 @@ func (c *Client) Leader(ctx context.Context) (wire.Peer, context.Context, error)
 			return wire.Peer{}, nil, ctx.Err()
 		}
 	}
+}
+
+// Linked returns the leader, if the node has a link to it now.
+func (c *Client) Linked() (leader wire.Peer, linked bool) {
+	leader, term := c.current()
+	return leader, term != nil
+}
+
+// current returns the open link's leader and context, or zeros.
+func (c *Client) current() (wire.Peer, context.Context) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.term == nil || c.term.Err() != nil {
+		return wire.Peer{}, nil
+	}
+	return c.leader, c.term
 }
 
 // Directory returns what the leader last said of the other nodes, and a channel

@@ -39,12 +39,8 @@ func (c *Client) point() pointer {
 			return pointer{Leader: wire.Peer{ID: id, Addr: addr}}
 		}
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.term != nil && c.term.Err() == nil {
-		return pointer{Leader: c.leader}
-	}
-	return pointer{}
+	leader, _ := c.Linked()
+	return pointer{Leader: leader}
 }
 
 // find asks around until some node says that it leads. It asks several at once,

@@ -83,7 +83,8 @@ func (h *Hub) Recall(node string, attempts []ledger.AttemptID) {
 	}
 }
 
-// outage gives the Outage of a command about a node.
+// outage gives the Outage of a command about another node: when this one started,
+// by the grid's clock.
 func (h *Hub) outage(node string) job.Time {
 	if node == h.Port.Self().ID {
 		return 0

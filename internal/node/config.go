@@ -2,8 +2,6 @@ package node
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"log/slog"
 	"math"
 	"net"
@@ -25,22 +23,6 @@ import (
 	"github.com/sinope-grid/sinope/internal/wire"
 	"github.com/sinope-grid/sinope/monitor"
 )
-
-// The sorts of reason for which a node does not start, besides trust.ErrRefused.
-var (
-	ErrConfig      = errors.New("bad configuration")
-	ErrUnreachable = errors.New("the grid is unreachable")
-)
-
-// sorted is an error of one of those sorts, in its own words.
-type sorted struct{ sort, cause error }
-
-func (e sorted) Error() string   { return e.cause.Error() }
-func (e sorted) Unwrap() []error { return []error{e.sort, e.cause} }
-
-func badConfig(format string, args ...any) error {
-	return sorted{ErrConfig, fmt.Errorf(format, args...)}
-}
 
 const (
 	// DefaultRetention is how long a job is kept after it was fetched.
@@ -154,7 +136,7 @@ func (c *Config) validate() error {
 		}
 	}
 	if err := c.Scheduling.Validate(); err != nil {
-		return sorted{ErrConfig, err}
+		return startError{ErrConfig, err}
 	}
 	return nil
 }

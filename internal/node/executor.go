@@ -28,7 +28,7 @@ func (n *Node) preparePool() (err error) {
 	}
 	c.Pool.Dir = cmp.Or(c.Pool.Dir, filepath.Join(c.Dir, "pool"))
 	if n.pool, err = exec.NewPool(c.Pool, c.CPUs); err != nil {
-		return sorted{ErrConfig, err}
+		return startError{ErrConfig, err}
 	}
 	// Unless told otherwise, it takes the cluster's machines to have as much memory as this one.
 	slots, jobs := n.pool.Size()
@@ -48,7 +48,7 @@ func (n *Node) startExecutor() error {
 	}
 	if n.pool != nil {
 		if err := n.pool.Start(n.identity.ID, n.cfg.Log); err != nil {
-			return sorted{ErrConfig, err}
+			return startError{ErrConfig, err}
 		}
 		n.closers = append(n.closers, n.pool.Close)
 	}

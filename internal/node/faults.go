@@ -1,8 +1,6 @@
 package node
 
 import (
-	"context"
-
 	"github.com/sinope-grid/sinope/internal/disk"
 	"github.com/sinope-grid/sinope/internal/fault"
 	"github.com/sinope-grid/sinope/internal/wire"
@@ -24,9 +22,7 @@ func (n *Node) takeOrders() error {
 }
 
 func (n *Node) obey(order fault.Order) fault.Report {
-	atOnce, cancel := context.WithCancel(context.Background())
-	cancel()
-	leader, _, _ := n.link.Leader(atOnce) // none, then
+	leader, _ := n.link.Linked()
 	report := fault.Report{Node: n.port.Self().ID, Linked: leader.ID, Speed: n.cfg.speed}
 	if load, known := n.gossip.Load(report.Node); known && load.Share > 0 {
 		report.Speed *= load.Share

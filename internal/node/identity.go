@@ -38,7 +38,7 @@ func (n *Node) statePath() string { return filepath.Join(n.cfg.Dir, "state") }
 // loadState takes the settings that the node had, where it is given none.
 func (n *Node) loadState() error {
 	if err := disk.Load(n.statePath(), &n.state); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, disk.ErrDamaged) && !errors.Is(err, syscall.ENOTDIR) {
-		return sorted{ErrConfig, err}
+		return startError{ErrConfig, err}
 	}
 	n.state.Settings = n.cfg.remember(n.state.Settings)
 	n.clock.Follow(n.clock.Now().Add(n.state.Skew), 0)
@@ -125,7 +125,7 @@ func (n *Node) join(ctx context.Context) (*trust.Identity, error) {
 			return id, err
 		}
 		if !beacon.Wait(wait, nil, 100*time.Millisecond) {
-			return nil, sorted{ErrUnreachable, fmt.Errorf("--join %s: no node answers there: %w", strings.Join(n.cfg.Join, ","), err)}
+			return nil, startError{ErrUnreachable, fmt.Errorf("--join %s: no node answers there: %w", strings.Join(n.cfg.Join, ","), err)}
 		}
 	}
 }

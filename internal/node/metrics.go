@@ -1,7 +1,6 @@
 package node
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
 	"net"
@@ -48,10 +47,8 @@ func (n *Node) MetricsAddr() string { return n.metrics }
 
 // healthy reports whether the node is linked to a leader, and so can do its work.
 func (n *Node) healthy() bool {
-	now, cancel := context.WithCancel(context.Background())
-	cancel()
-	_, _, err := n.link.Leader(now)
-	return err == nil
+	_, linked := n.link.Linked()
+	return linked
 }
 
 func (n *Node) serveHealth(w http.ResponseWriter, _ *http.Request) {

@@ -98,19 +98,19 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 func (n *Node) connect(ctx context.Context) error {
 	lock, err := disk.Lock(n.cfg.Dir)
 	if err != nil {
-		return sorted{ErrConfig, err}
+		return startError{ErrConfig, err}
 	}
 	n.closers = append(n.closers, lock.Close)
 	sockets, err := wire.Bind(n.cfg.Listen)
 	if err != nil {
-		return sorted{ErrConfig, err}
+		return startError{ErrConfig, err}
 	}
 	n.closers, n.listening = append(n.closers, sockets.Close), sockets.Addr().String()
 	n.admitFaults(sockets)
 	sockets.OutboundOnly = n.cfg.OutboundOnly
 	addr, err := wire.Advertise(sockets.Addr(), n.cfg.Advertise, n.cfg.Join)
 	if err != nil {
-		return sorted{ErrConfig, err}
+		return startError{ErrConfig, err}
 	}
 	if n.identity, n.state, err = n.identify(ctx); err != nil {
 		return err

@@ -44,7 +44,7 @@ func OpenRecovery(dir string) (*Recovery, error) {
 		return nil, badConfig("stop the node first: %w", err)
 	}
 	if r.survivor, err = consensus.OpenSurvivor(raftDir(dir), id.ID); err != nil {
-		return nil, errors.Join(sorted{ErrConfig, err}, r.lock.Close())
+		return nil, errors.Join(startError{ErrConfig, err}, r.lock.Close())
 	}
 	r.describe(r.survivor.Ledger, id.ID)
 	return r, nil

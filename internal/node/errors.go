@@ -1,0 +1,22 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+)
+
+// The sorts of reason for which a node does not start, besides trust.ErrRefused.
+var (
+	ErrConfig      = errors.New("bad configuration")
+	ErrUnreachable = errors.New("the grid is unreachable")
+)
+
+// startError is an error of one of those sorts, in its own words.
+type startError struct{ sort, cause error }
+
+func (e startError) Error() string   { return e.cause.Error() }
+func (e startError) Unwrap() []error { return []error{e.sort, e.cause} }
+
+func badConfig(format string, args ...any) error {
+	return startError{ErrConfig, fmt.Errorf(format, args...)}
+}
