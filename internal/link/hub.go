@@ -39,7 +39,7 @@ type Hub struct {
 func (h *Hub) Serve(ctx context.Context) {
 	h.mu.Lock()
 	h.sessions, h.heard = map[string]*session{}, map[string]time.Time{}
-	h.catalogues = map[ledger.JobID]*catalogue{}
+	h.catalogues = nil
 	h.mu.Unlock()
 
 	var all sync.WaitGroup

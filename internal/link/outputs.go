@@ -76,6 +76,9 @@ func (h *Hub) outputsOfJob(ctx context.Context, id ledger.JobID) (outputs, error
 		return nil, unmetf("it comes after job %d, whose outputs the grid no longer keeps; submit it again, with the fetched files as --in", id)
 	}
 	h.mu.Lock()
+	if h.catalogues == nil { // the planner may ask before Serve has begun
+		h.catalogues = map[ledger.JobID]*catalogue{}
+	}
 	c := h.catalogues[id]
 	if c == nil || c.epoch != epoch {
 		c = &catalogue{epoch: epoch}
