@@ -73,15 +73,27 @@ func (s *Store) lock(h job.Hash) *sync.Mutex {
 	return mu
 }
 
-// explain names the directory in an error from writing to it.
+// A DiskError says that this node's own store could not be written to.
+type DiskError struct {
+	dir   string
+	cause error
+}
+
+func (e *DiskError) Unwrap() error { return e.cause }
+
+func (e *DiskError) Error() string {
+	if errno, ok := errors.AsType[syscall.Errno](e.cause); ok && (errno == syscall.ENOSPC || errno == syscall.EDQUOT) {
+		return fmt.Sprintf("the disk that holds %s is full (%v); free some space there", e.dir, errno)
+	}
+	return fmt.Sprintf("cannot store a file in %s: %v", e.dir, e.cause)
+}
+
+// explain makes a DiskError of an error from writing to the store.
 func (s *Store) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	if errno, ok := errors.AsType[syscall.Errno](err); ok && (errno == syscall.ENOSPC || errno == syscall.EDQUOT) {
-		return fmt.Errorf("the disk that holds %s is full (%w); free some space there", s.dir, errno)
-	}
-	return fmt.Errorf("cannot store a file in %s: %w", s.dir, err)
+	return &DiskError{s.dir, err}
 }
 
 // Put stores all that r gives.
@@ -109,7 +121,7 @@ func (s *Store) receive(r io.Reader, want job.Hash) error {
 // install gives a synced temporary file its blob's name, durably.
 func (s *Store) install(temp string, h job.Hash) error {
 	if err := disk.Writing(); err != nil {
-		return &fs.PathError{Op: "write", Path: temp, Err: err}
+		return err
 	}
 	defer s.lock(h).Unlock()
 	// Not os.Rename, which first looks at the target.

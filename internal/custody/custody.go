@@ -69,14 +69,14 @@ func (k *Keeper) Register(mux *http.ServeMux) {
 }
 
 // Fetch makes sure that this node holds a blob. While its holders are away, it
-// waits for them.
+// waits for them. It does not wait for room on its own disk.
 func (k *Keeper) Fetch(ctx context.Context, h job.Hash) error {
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
 		if _, held := k.Store.Size(h); held {
 			return nil
 		}
 		err := k.bring(ctx, h)
-		_, local := errors.AsType[*fs.PathError](err) // this node's disk, which waiting will not mend
+		_, local := errors.AsType[*blob.DiskError](err) // which another node may not have
 		if err == nil || local || errors.Is(err, ErrGone) || !beacon.Wait(ctx, nil, pause) {
 			return err
 		}
