@@ -32,7 +32,7 @@ func (k *Keeper) Secure(ctx context.Context, key string, from wire.Peer, blobs [
 		if i := slices.Index(sizes, -1); i >= 0 || len(sizes) != len(blobs) {
 			return fmt.Errorf("blob %s: %w", blobs[max(i, 0)], ErrGone)
 		}
-		holders, err := k.spread(ctx, blobs, []wire.Peer{from}, max(need, 2), false)
+		holders, err := k.spread(ctx, blobs, []wire.Peer{from}, goal{want: max(need, 2), need: need})
 		if len(holders) < need {
 			return fmt.Errorf("the job's files are on %d of the %d nodes that they need: %w", len(holders), need, err)
 		}
@@ -59,20 +59,31 @@ func (k *Keeper) sizes(_ context.Context, blobs []job.Hash) ([]int64, error) {
 	return sizes, nil
 }
 
-// spread copies blobs from their holders to further nodes, until want nodes have
-// them or there is none left to try. It returns all who have them. With abroad,
-// only sites that have no copy will do.
-func (k *Keeper) spread(ctx context.Context, blobs []job.Hash, holders []wire.Peer, want int, abroad bool) (ids []string, err error) {
+// A goal says where blobs should be.
+type goal struct {
+	// want is the number of holders. Drained nodes will do only for the first need.
+	want, need int
+	// abroad asks for sites that have no copy.
+	abroad bool
+}
+
+func (g goal) accepts(l *ledger.Ledger, holders []string, n *ledger.Node) bool {
+	return n != nil && (n.Staying() || len(holders) < g.need) && (!g.abroad || !represented(l, holders, n.Site))
+}
+
+// spread copies blobs from their holders to further nodes, until the goal is met or
+// there is none left to try. It returns all who have them, and the last failure.
+func (k *Keeper) spread(ctx context.Context, blobs []job.Hash, holders []wire.Peer, g goal) (ids []string, failure error) {
 	for _, p := range holders {
 		ids = append(ids, p.ID)
 	}
-	err = errors.New("no other node is live")
-	for tried := slices.Clone(ids); len(ids) < want && ctx.Err() == nil; {
+	failure = errors.New("no other node is live")
+	for tried := slices.Clone(ids); len(ids) < g.want && ctx.Err() == nil; {
 		var target wire.Peer
 		var sources []wire.Peer
 		var underWay map[wire.Peer][]job.Hash
 		k.Replica.View(func(l *ledger.Ledger) {
-			if n := nextHolder(l, ids, tried, int(blobs[0][0])); n != nil && (!abroad || !represented(l, ids, n.Site)) {
+			if n := nextHolder(l, ids, tried, int(blobs[0][0])); g.accepts(l, ids, n) {
 				target, sources, underWay = link.PeerOf(n), sourcesFor(l, n, blobs, holders), k.claimAll(l, n, blobs)
 			}
 		})
@@ -85,11 +96,13 @@ func (k *Keeper) spread(ctx context.Context, blobs []job.Hash, holders []wire.Pe
 				sources = slices.Insert(sources, 0, neighbour)
 			}
 		}
-		if err = k.Exchange.Order(ctx, target, blobs, sources); err == nil {
-			ids, holders = append(ids, target.ID), append(slices.Clip(holders), target)
+		if err := k.Exchange.Order(ctx, target, blobs, sources); err != nil {
+			failure = err
+			continue
 		}
+		ids, holders = append(ids, target.ID), append(slices.Clip(holders), target)
 	}
-	return ids, err
+	return ids, failure
 }
 
 // sourcesFor orders the holders for a node, and adds a few of its site that have
@@ -112,15 +125,18 @@ func represented(l *ledger.Ledger, holders []string, site string) bool {
 	return slices.ContainsFunc(holders, func(id string) bool { return l.Node(id) != nil && l.Node(id).Site == site })
 }
 
-// nextHolder picks a staying node that has not been tried: from a site without a
-// copy if there is one, and then one that needs no relay. Blobs start the search at
-// different nodes, to spread out.
+// nextHolder picks a node that has not been tried: a drained one only as a last
+// resort, from a site without a copy if there is one, and then one that needs no
+// relay. Blobs start the search at different nodes, to spread out.
 func nextHolder(l *ledger.Ledger, holders, tried []string, start int) (best *ledger.Node) {
 	nodes, least := l.Nodes(), 0
 	for i := range nodes {
 		n, drawback := nodes[(start+i)%len(nodes)], 0
-		if !n.Staying() || slices.Contains(tried, n.ID) {
+		if !n.Live() || n.Stopping || n.Service >= ledger.Retiring || slices.Contains(tried, n.ID) {
 			continue
+		}
+		if !n.Staying() {
+			drawback += 4
 		}
 		if represented(l, holders, n.Site) {
 			drawback += 2

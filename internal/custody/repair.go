@@ -135,7 +135,7 @@ func (k *Keeper) makeUp(ctx context.Context, s *shortage) bool {
 	for i, c := range s.copies {
 		blobs[i] = c.Blob
 	}
-	holders, err := k.spread(ctx, blobs, s.holders, len(s.holders)+s.missing, s.abroad)
+	holders, err := k.spread(ctx, blobs, s.holders, goal{want: len(s.holders) + s.missing, abroad: s.abroad})
 	if len(holders) == len(s.holders) {
 		k.Log.Debug("could not make up copies", "blobs", len(blobs), "cause", err)
 		// One blob that its holders lack would fail the whole order, at every try.
