@@ -133,14 +133,22 @@ func (c *Client) candidates() (peers []wire.Peer) {
 
 // Ask calls a function that the leader has given to wire.Handle. It waits for
 // there to be a leader, and fails if the link to it ends.
-func Ask[Req, Resp any](ctx context.Context, c *Client, path string, req Req) (Resp, error) {
+func Ask[Req, Resp any](ctx context.Context, c *Client, path string, req Req) (resp Resp, err error) {
+	err = c.WhileLinked(ctx, func(ctx context.Context, leader wire.Peer) (err error) {
+		resp, err = wire.Call[Req, Resp](ctx, c.Port, leader, path, req)
+		return err
+	})
+	return resp, err
+}
+
+// WhileLinked waits for a link, and calls do with a context that also ends with it.
+func (c *Client) WhileLinked(ctx context.Context, do func(ctx context.Context, leader wire.Peer) error) error {
 	leader, term, err := c.Leader(ctx)
 	if err != nil {
-		var none Resp
-		return none, err
+		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(term, cancel)()
-	return wire.Call[Req, Resp](ctx, c.Port, leader, path, req)
+	return do(ctx, leader)
 }
