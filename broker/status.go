@@ -26,7 +26,7 @@ func summarise(l *ledger.Ledger, j *ledger.Job) client.Status {
 		State: jobState(j), Open: j.Growing(), Suspended: j.Suspended(0),
 		Tasks: client.Counts{
 			Total: j.Total, Waiting: j.Unfinished() - j.Running(), Running: j.Running(),
-			Done: j.Done, Failed: j.Failed, Cancelled: j.Cancelled,
+			Done: j.Done, Failed: j.Failed, Cancelled: j.Cancelled, Suspended: suspendedTasks(l, j),
 		},
 		Deadline: j.Spec.Deadline, DeadlinesMissed: j.Late,
 		Submitted: j.Submitted, Started: j.Started, Finished: j.Finished,
@@ -54,6 +54,31 @@ func jobState(j *ledger.Job) client.State {
 		return client.Cancelled
 	}
 	return client.Done
+}
+
+// suspendedTasks counts the unfinished tasks that a user has suspended, or a node has stopped.
+func suspendedTasks(l *ledger.Ledger, j *ledger.Job) int {
+	byUser := 0
+	for _, task := range j.Excepted {
+		if !j.State(task).Finished() {
+			byUser++
+		}
+	}
+	if j.Suspended(0) {
+		byUser = j.Unfinished() - byUser
+	}
+	if j.Running() == 0 {
+		return byUser
+	}
+	byNodes := map[int]bool{} // a task may be on several
+	for _, n := range l.Nodes() {
+		for _, a := range n.Queue {
+			if a.Paused.Since != 0 && a.Owner() == j && !j.Suspended(a.Task) {
+				byNodes[a.Task] = true
+			}
+		}
+	}
+	return byUser + len(byNodes)
 }
 
 // numbersIn counts the numbers of a range whose chunks wait, or run.

@@ -26,6 +26,8 @@ type Counts struct {
 	Done      int `json:"done"`
 	Failed    int `json:"failed"`
 	Cancelled int `json:"cancelled"`
+	// Suspended counts those of Waiting and Running for which [Task.Suspended] holds.
+	Suspended int `json:"suspended"`
 }
 
 // Range counts the numbers of a job that is cut into chunks.

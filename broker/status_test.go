@@ -1,0 +1,47 @@
+package broker
+
+import (
+	"testing"
+
+	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/ledger"
+)
+
+func TestAStatusCountsTheTasksThatAreListedAsSuspended(t *testing.T) {
+	s := newScene(t)
+	j := s.submit(5, job.Spec{})
+	check := func(after string, want int) {
+		t.Helper()
+		list, listed := newListing(), 0
+		for task := range j.Total {
+			if list.add(s.l, j, task+1); list.tasks[task].Suspended {
+				listed++
+			}
+		}
+		if got := summarise(s.l, j).Tasks.Suspended; got != want || listed != want {
+			t.Errorf("after %s, %d are counted and %d listed, not %d", after, got, listed, want)
+		}
+	}
+	suspend := func(task int, resume bool) {
+		s.apply(ledger.Command{Suspend: &ledger.Suspend{Job: j.ID, Task: task, Resume: resume}})
+	}
+	s.run(j, 1, "alpha", ledger.Outcome{})
+	running := s.start(j, 2, "alpha")
+	check("the start", 0)
+	s.report("alpha", ledger.Report{Pauses: []ledger.Pause{{Attempt: running, Since: s.now}}})
+	check("a node stopped one", 1)
+	suspend(2, false)
+	check("a user suspended the same", 1)
+	suspend(3, false)
+	check("a user suspended one that waits", 2)
+	s.apply(ledger.Command{Cancel: &ledger.Cancel{Job: j.ID, Task: 3}})
+	check("that was cancelled", 1)
+	suspend(0, false)
+	check("the job was suspended", 3)
+	suspend(4, true)
+	check("one was resumed", 2)
+	if got, want := summarise(s.l, j).Tasks, (client.Counts{Total: 5, Waiting: 2, Running: 1, Done: 1, Cancelled: 1, Suspended: 2}); got != want {
+		t.Errorf("the counts are %+v, not %+v", got, want)
+	}
+}
