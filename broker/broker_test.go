@@ -108,6 +108,7 @@ func TestRequestsThatAreWrongGetTheirCause(t *testing.T) {
 		{"POST /v1/jobs/1/resume", `{"task":"1"}`, 400, "task cannot be a JSON string"},
 		{"GET /v1/jobs/1/tasks?state=odd", "", 400, "waiting"},
 		{"GET /v1/jobs/1/results?from=-1", "", 400, "whole number"},
+		{"GET /v1/jobs/1/results?all=never", "", 400, "1 or 0"},
 		{"GET /v1/blobs/" + unknown, "", 404, "no copy"},
 		{"GET /v1/blobs/zz", "", 400, "SHA-256"},
 		{"GET /v2/jobs", "", 404, "/v2/jobs"},

@@ -1,7 +1,9 @@
 package broker
 
 import (
+	"cmp"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/sinope-grid/sinope/broker/client"
@@ -31,8 +33,12 @@ func (b *Broker) results(r *http.Request) (*reply, error) {
 			return nil, fail(api.Invalid, "wait=%.40q: it must be a time such as 10s", text)
 		}
 	}
+	text := r.URL.Query().Get("all")
+	all, err := strconv.ParseBool(cmp.Or(text, "0"))
+	if err != nil {
+		return nil, fail(api.Invalid, "all=%.40q: it must be 1 or 0", text)
+	}
 	b.sampleRows(r)
-	all := r.URL.Query().Get("all") != ""
 	answer, list := results{Next: from}, newListing()
 	for limit := time.Now().Add(min(wait, maxWait)); ; {
 		changed := b.Replica.Changed()

@@ -62,7 +62,7 @@ func describeTraces(traces []ledger.Trace) (described []client.Trace) {
 
 func describeRound(r ledger.Round) client.Round {
 	round := client.Round{
-		Round: int(r.Number), Time: r.Time, Policy: r.Policy, Tasks: r.Tasks,
+		Round: int(r.Number), Time: r.Time, Policy: r.Policy, Jobs: []int{}, Tasks: r.Tasks,
 		Islands: r.Islands, Generations: r.Generations, Migrants: r.Migrants, Optimal: r.Optimal, Winner: r.Winner,
 		Fitness: float64(r.Fitness) / ledger.FitnessUnit, Makespan: r.Makespan, SeedMakespan: r.SeedMakespan, Took: r.Took,
 	}
