@@ -63,7 +63,7 @@ func appendRecords(records []client.Record, l *ledger.Ledger, j *ledger.Job, tas
 			Job: int(j.ID), Task: task, Attempt: tries - len(past) + i + 1, Name: j.Spec.Name, User: j.Spec.User, Values: append([]string{}, chunkValues(j, task)...),
 			Outcome: outcomeName(j, o), ExitCode: exitCode(o), Reason: o.Reason, Host: o.Host, OS: o.OS, Arch: o.Arch, PeakMem: o.PeakMem,
 			Submitted: j.Submitted, Started: o.Started, Finished: o.Finished,
-			Transfer: o.Transfer, Run: max(o.Finished.Sub(o.Started)-o.Suspended, 0), CPU: o.CPUTime, Suspended: o.Suspended,
+			Transfer: o.Transfer, Run: max(o.Finished.Sub(o.Started)-o.Suspended, 0), CPUTime: o.CPUTime, Suspended: o.Suspended,
 			Overhead: max(o.Staging-o.Transfer, 0) + o.Delivery,
 		}
 		if n := l.Node(o.Node); n != nil {

@@ -33,7 +33,7 @@ func summarise(l *ledger.Ledger, j *ledger.Job) client.Status {
 		Fetched: j.Fetched != 0, Collected: j.Collected,
 	}
 	if j.Units > 0 {
-		s.Range = &client.Range{Total: j.Units, Finished: j.Units - j.Uncut() - numbersIn(j, ledger.Waiting) - numbersIn(j, ledger.Running)}
+		s.Range = &client.RangeCounts{Total: j.Units, Finished: j.Units - j.Uncut() - numbersIn(j, ledger.Waiting) - numbersIn(j, ledger.Running)}
 	}
 	if j.Finished == 0 {
 		s.Misfit = jobMisfit(l, j).Text

@@ -46,7 +46,7 @@ func (c *Client) PrepareAppend(ctx context.Context, id int, spec job.Spec, stdin
 		add.needs.Priority = new(spec.Priority)
 	}
 	// A fetch lets the outputs of a job that declares them replace files, which is safe only if all are declared.
-	if spec = inherit(spec, base); len(base.Out) > 0 && len(spec.Out) == 0 && spec.Private() {
+	if spec = inherit(spec, base); len(base.Out) > 0 && len(spec.Out) == 0 && spec.DeclaresFiles() {
 		return nil, markedf(ErrInvalid, "--out: job %d declares its outputs, so new tasks that have files must too", id)
 	}
 	p := newPrepared(spec)
@@ -85,7 +85,7 @@ func (a *addition) settle(spec *job.Spec) (scripts []string) {
 	if form := spec.Form(); !reflect.DeepEqual(form, a.base) {
 		a.form = &form
 	}
-	if !spec.Private() {
+	if !spec.DeclaresFiles() {
 		return nil
 	}
 	return newTo(a.base.Scripts(), spec.Scripts())

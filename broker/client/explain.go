@@ -101,7 +101,7 @@ type Record struct {
 	Transfer job.Duration `json:"transfer_s"`
 	// Run is the time from Started to Finished, less Suspended.
 	Run       job.Duration `json:"run_s"`
-	CPU       job.Duration `json:"cpu_s"`
+	CPUTime       job.Duration `json:"cpu_s"`
 	Suspended job.Duration `json:"suspended_s"`
 	// Restart is what the attempt before it took, if that gave no result.
 	Restart job.Duration `json:"restart_s"`

@@ -15,8 +15,8 @@ type Fetched struct {
 	// were there before.
 	Files, Unchanged int
 	Bytes            int64
-	// Common is the innermost directory under Dir that holds all those outputs.
-	Common string
+	// CommonDir is the innermost directory under Dir that holds all those outputs.
+	CommonDir string
 	// Clashes counts the outputs whose name another task had used. They are in
 	// sinope-clash/JOB.TASK under Dir.
 	Clashes int
@@ -45,10 +45,10 @@ func (r *Fetched) count(d *delivery) {
 		r.SetAside, r.FirstSetAside = r.SetAside+1, cmp.Or(r.FirstSetAside, d.file.Path)
 	default:
 		if r.Files == 0 {
-			r.Common = filepath.Dir(d.file.Path)
+			r.CommonDir = filepath.Dir(d.file.Path)
 		}
-		for r.Common != "." && !isUnder(d.file.Path, r.Common) {
-			r.Common = filepath.Dir(r.Common)
+		for r.CommonDir != "." && !isUnder(d.file.Path, r.CommonDir) {
+			r.CommonDir = filepath.Dir(r.CommonDir)
 		}
 		r.Files++
 		r.Bytes += d.file.Content.Size

@@ -47,7 +47,7 @@ func TestFilesOfEverySizeGoThereAndBack(t *testing.T) {
 		Shell: true, Command: []string{"cat {} common > {out}"},
 	}), ""))
 	got := must(c.Fetch(t.Context(), status.ID, client.FetchOptions{}))
-	if got.Status.State != client.Done || got.Files != len(contents) || got.Common != "out" {
+	if got.Status.State != client.Done || got.Files != len(contents) || got.CommonDir != "out" {
 		t.Fatalf("got %+v", got)
 	}
 	for i, content := range contents {

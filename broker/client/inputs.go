@@ -52,7 +52,7 @@ func (f *inputFinder) scripts(spec *job.Spec, names []string) (inputs []job.Inpu
 		first := script == spec.Script()
 		info, err := os.Stat(filepath.Join(f.dir, script))
 		switch {
-		case err == nil && info.IsDir(), err != nil && (!first || !spec.Private()), !first && slices.Contains(spec.Out, name):
+		case err == nil && info.IsDir(), err != nil && (!first || !spec.DeclaresFiles()), !first && slices.Contains(spec.Out, name):
 		case err != nil && !spec.Shell && strings.ContainsAny(script, " |"):
 			return nil, fmt.Errorf("there is no program %q; to run it as a line of shell, add --shell", script)
 		default:

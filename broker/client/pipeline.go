@@ -29,7 +29,7 @@ func PreparePipeline(members job.Pipeline, stdin io.Reader) (*Pipeline, error) {
 	members = slices.Clone(members)
 	pipeline := &Pipeline{}
 	if len(members) > 1 {
-		pipeline.doubts = members.Trim()
+		pipeline.doubts = members.TrimParams()
 	}
 	var earlier []stranger
 	for i, member := range members {
@@ -181,7 +181,7 @@ func (p *Prepared) source(stdin io.Reader) iter.Seq2[job.Row, error] {
 }
 
 func (p *Prepared) matching(pattern string) iter.Seq2[job.Row, error] {
-	names := p.inputs.parents.matching(p.spec.Fill(pattern))
+	names := p.inputs.parents.matching(p.spec.FillParams(pattern))
 	if len(names) == 0 {
 		local := p.spec
 		local.Each = []string{pattern}

@@ -75,7 +75,7 @@ func (p *Prepared) Fingerprint() string { return hex.EncodeToString(p.digest.Sum
 
 // Warnings says in plain words what is allowed, but is probably not meant.
 func (p *Prepared) Warnings() []string {
-	warnings := p.spec.Doubts()
+	warnings := p.spec.Warnings()
 	if p.barren != nil {
 		warnings = append(warnings, fmt.Sprintf("the job begins empty (%v)", p.barren))
 	}
@@ -144,7 +144,7 @@ func (p *Prepared) prepare(stdin io.Reader) error {
 	if err := codec.WriteFrame(p.digest, timeless); err != nil {
 		return err
 	}
-	if err := p.findShared(); err != nil || p.spec.Empty() || p.barren != nil {
+	if err := p.findShared(); err != nil || p.spec.StartsEmpty() || p.barren != nil {
 		return err
 	}
 	if p.implicit() && p.spec.Array != "" && len(p.spec.Out) == 0 {
@@ -155,7 +155,7 @@ func (p *Prepared) prepare(stdin io.Reader) error {
 			row, err, more = next()
 		}
 	}
-	if p.spec.Linked() && p.ownInputs() {
+	if p.spec.HasAfterColumn() && p.ownInputs() {
 		return p.checkLinked(source)
 	}
 	return p.checkRows(source, nil)

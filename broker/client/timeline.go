@@ -26,7 +26,7 @@ type Timeline struct {
 	Dense bool   `json:"dense"`
 	// Sites has at most 8 entries. The last may stand for all the smaller sites.
 	Sites []SiteProgress `json:"sites"`
-	Spent Spent          `json:"spent"`
+	Spent TimeSpent          `json:"spent"`
 	// Estimates samples, evenly, up to 400 of the done tasks for which a run time was expected.
 	Estimates []EstimatedRun `json:"estimates"`
 }
@@ -75,9 +75,9 @@ type SiteProgress struct {
 	Done []int  `json:"done"`
 }
 
-// Spent divides up the mean time of a done task, from the job's submission until
+// TimeSpent divides up the mean time of a done task, from the job's submission until
 // its result was safe.
-type Spent struct {
+type TimeSpent struct {
 	// Tasks is the number that the means are taken over.
 	Tasks int `json:"tasks"`
 	// Waiting is the time without a node, and Queued that in a node's queue.

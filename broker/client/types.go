@@ -30,8 +30,8 @@ type Counts struct {
 	Suspended int `json:"suspended"`
 }
 
-// Range counts the numbers of a job that is cut into chunks.
-type Range struct {
+// RangeCounts counts the numbers of a job that is cut into chunks.
+type RangeCounts struct {
 	Total int64 `json:"total"`
 	// Finished counts those in chunks that are done, failed or cancelled.
 	Finished int64 `json:"finished"`
@@ -62,7 +62,7 @@ type Status struct {
 	// After lists the jobs that must be done first.
 	After []int `json:"after,omitempty"`
 	// Range measures a job over a range, whose Tasks count only the chunks cut so far.
-	Range *Range `json:"range,omitempty"`
+	Range *RangeCounts `json:"range,omitempty"`
 	// Deadline is the job's own. Rows of a table may have others.
 	Deadline job.Time `json:"deadline"`
 	// DeadlinesMissed counts the tasks that were done after their deadline.

@@ -34,9 +34,9 @@ func (s *Spec) DropSource() {
 	s.EachLine, s.Array, s.Table, s.Commands, s.Range = "", "", "", "", ""
 }
 
-// Empty reports whether s opens a job with no tasks yet: it has no source, and
+// StartsEmpty reports whether s opens a job with no tasks yet: it has no source, and
 // either no command or one that waits for values.
-func (s *Spec) Empty() bool {
+func (s *Spec) StartsEmpty() bool {
 	if !s.Open || s.HasSource() {
 		return false
 	}

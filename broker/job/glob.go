@@ -16,7 +16,7 @@ import (
 func (s *Spec) readGlobs(emit emitter) error {
 	seen := map[string]bool{}
 	for i, pattern := range s.Each {
-		names, err := s.glob(expandHome(s.Fill(pattern)))
+		names, err := s.glob(expandHome(s.FillParams(pattern)))
 		if s.Open && errors.Is(err, ErrNoTasks) && len(seen)+len(s.Each)-1-i > 0 {
 			continue // its files may come later, and other patterns must not be left out
 		} else if err != nil {

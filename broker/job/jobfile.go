@@ -41,7 +41,7 @@ func readJobFile(path string, now time.Time) (Pipeline, error) {
 		return nil, err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(Text(file), int64(maxJobFile)+1))
+	text, err := io.ReadAll(io.LimitReader(DecodeText(file), int64(maxJobFile)+1))
 	if err != nil {
 		return nil, err
 	}

@@ -37,9 +37,9 @@ func (s *Spec) linkColumns() (id, after int) {
 	return id, after
 }
 
-// Linked reports whether the rows of s's table can be after one another. Call it
+// HasAfterColumn reports whether the rows of s's table can be after one another. Call it
 // once s has its Columns.
-func (s *Spec) Linked() bool {
+func (s *Spec) HasAfterColumn() bool {
 	_, after := s.linkColumns()
 	return after >= 0
 }

@@ -38,8 +38,8 @@ func (s *Spec) params() map[string]string {
 	return params
 }
 
-// Fill replaces the placeholders of parameters in a path, and leaves all others.
-func (s *Spec) Fill(path string) string {
+// FillParams replaces the placeholders of parameters in a path, and leaves all others.
+func (s *Spec) FillParams(path string) string {
 	if len(s.Params) == 0 {
 		return path
 	}

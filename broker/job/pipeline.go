@@ -31,9 +31,9 @@ func ReadPipeline(path string, now time.Time) (Pipeline, error) {
 	return p, nil
 }
 
-// Trim leaves each job only the parameters that it uses, so that a change to one
+// TrimParams leaves each job only the parameters that it uses, so that a change to one
 // changes only those jobs. It describes the parameters that no job uses.
-func (p Pipeline) Trim() (doubts []string) {
+func (p Pipeline) TrimParams() (doubts []string) {
 	specs := make([]*Spec, len(p))
 	for i := range p {
 		specs[i] = &p[i].Spec

@@ -103,7 +103,7 @@ jobs:
 	if err != nil {
 		t.Fatal(err)
 	}
-	equal(t, "doubts", p.Trim(), list{`nothing uses the parameter "usedd"; did you mean "used"?`})
+	equal(t, "doubts", p.TrimParams(), list{`nothing uses the parameter "usedd"; did you mean "used"?`})
 	equal(t, "jobs", p, job.Pipeline{
 		{Spec: job.Spec{Name: "all/early", Dir: dir, Array: "1-2", Env: list{"A=1"}, Params: list{}, Command: list{"a"}}},
 		{Parents: []int{0}, Spec: job.Spec{
@@ -215,6 +215,6 @@ func TestWhichOpenJobsBeginEmpty(t *testing.T) {
 			spec.Command, spec.Shell = list{command}, true
 		}
 		compile(t, spec)
-		equal(t, command, spec.Empty(), want)
+		equal(t, command, spec.StartsEmpty(), want)
 	}
 }

@@ -14,8 +14,8 @@ import (
 // maxRecord leaves room for a matrix with a column for each of a million slots.
 const maxRecord Size = 16 << 20
 
-// Record is a row of a CSV file.
-type Record struct {
+// CSVRecord is a row of a CSV file.
+type CSVRecord struct {
 	// Line is where the row begins, from 1.
 	Line int
 	// Fields have no spaces around them, except those inside quotes.
@@ -27,16 +27,16 @@ type Record struct {
 	separator byte
 }
 
-// Records reads CSV as people save it: in any encoding that [Text] reads, with
+// ReadCSV reads CSV as people save it: in any encoding that [DecodeText] reads, with
 // commas, semicolons or tabs, or the separator that a first line "sep=X" names.
 // It skips blank rows. Rows may differ in length, and a title or a header is a
 // row like any other. An error is the last thing that it yields.
-func Records(r io.Reader) iter.Seq2[Record, error] {
-	return func(yield func(Record, error) bool) {
-		in := bufio.NewReaderSize(Text(r), readBuffer)
-		head, _ := in.Peek(readBuffer) // Text gives its error again on the next read
+func ReadCSV(r io.Reader) iter.Seq2[CSVRecord, error] {
+	return func(yield func(CSVRecord, error) bool) {
+		in := bufio.NewReaderSize(DecodeText(r), readBuffer)
+		head, _ := in.Peek(readBuffer) // DecodeText gives its error again on the next read
 		if isWorkbook(head) {
-			yield(Record{}, errWorkbook)
+			yield(CSVRecord{}, errWorkbook)
 			return
 		}
 		separator, declared := declaredSeparator(head)
@@ -54,7 +54,7 @@ func Records(r io.Reader) iter.Seq2[Record, error] {
 var errWorkbook = errors.New("this is a spreadsheet workbook or an archive, not text; save it as CSV")
 
 // isWorkbook knows .xlsx and .ods, which are ZIP files, and .xls as it is and
-// as [Text] passes it on.
+// as [DecodeText] passes it on.
 func isWorkbook(head []byte) bool {
 	return slices.ContainsFunc([]string{"PK\x03\x04", "\xd0\xcf\x11\xe0", "ÐÏ\x11"}, func(magic string) bool {
 		return bytes.HasPrefix(head, []byte(magic))
@@ -102,23 +102,23 @@ func filled(fields []string) int {
 	return n
 }
 
-func splitRecords(r io.Reader, separator byte) iter.Seq2[Record, error] {
-	return func(yield func(Record, error) bool) {
+func splitRecords(r io.Reader, separator byte) iter.Seq2[CSVRecord, error] {
+	return func(yield func(CSVRecord, error) bool) {
 		s := splitter{separator: string(separator)}
 		for l, err := range lines(r, '\n', maxRecord) {
 			if err == nil {
 				err = s.add(l)
 			}
 			if err != nil {
-				yield(Record{}, err)
+				yield(CSVRecord{}, err)
 				return
 			}
-			if !s.open && filled(s.fields) > 0 && !yield(Record{s.start, s.fields, separator != ',', separator}, nil) {
+			if !s.open && filled(s.fields) > 0 && !yield(CSVRecord{s.start, s.fields, separator != ',', separator}, nil) {
 				return
 			}
 		}
 		if s.open {
-			yield(Record{}, s.unclosed())
+			yield(CSVRecord{}, s.unclosed())
 		}
 	}
 }

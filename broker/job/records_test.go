@@ -39,19 +39,19 @@ func saved(t *testing.T, text string, more ...encoding.Encoding) list {
 func TestText(t *testing.T) {
 	for _, text := range (list{"", "a\n", "é\n\n€ “q”\n", strings.Repeat("café\n", 15000)}) {
 		for _, form := range saved(t, text, charmap.Windows1252) {
-			if got, err := io.ReadAll(job.Text(strings.NewReader(form))); err != nil || string(got) != text {
+			if got, err := io.ReadAll(job.DecodeText(strings.NewReader(form))); err != nil || string(got) != text {
 				t.Errorf("%.40q: got %.40q, %v", form, got, err)
 			}
 		}
 	}
-	got, _ := io.ReadAll(job.Text(iotest.OneByteReader(strings.NewReader("\ufeff€\r\n\r\n\xe9"))))
+	got, _ := io.ReadAll(job.DecodeText(iotest.OneByteReader(strings.NewReader("\ufeff€\r\n\r\n\xe9"))))
 	equal(t, "a byte at a time", string(got), "€\n\né")
 }
 
 func TestReadErrorsAreNotAnEnd(t *testing.T) {
 	broken := errors.New("broken")
 	for _, start := range (list{"", "a", "a,b\n1,2\n"}) {
-		if _, err := collect(job.Records(io.MultiReader(strings.NewReader(start), iotest.ErrReader(broken)))); !errors.Is(err, broken) {
+		if _, err := collect(job.ReadCSV(io.MultiReader(strings.NewReader(start), iotest.ErrReader(broken)))); !errors.Is(err, broken) {
 			t.Errorf("%q: got %v", start, err)
 		}
 	}
@@ -68,7 +68,7 @@ func TestRecords(t *testing.T) {
 		"a,b\t\n1,2\t\n":                   "a|b/1|2",
 		"\" a \" ,\"x\"\"\n\ny\",5\" disk": " a |x\"\n\ny|5\" disk",
 	} {
-		records, err := collect(job.Records(strings.NewReader(text)))
+		records, err := collect(job.ReadCSV(strings.NewReader(text)))
 		var rows list
 		for _, record := range records {
 			rows = append(rows, strings.Join(record.Fields, "|"))
@@ -77,7 +77,7 @@ func TestRecords(t *testing.T) {
 			t.Errorf("%q: got %q, %v; want %q", text, got, err, want)
 		}
 	}
-	records, _ := collect(job.Records(strings.NewReader("sep=;\n\n1,5;2\n")))
+	records, _ := collect(job.ReadCSV(strings.NewReader("sep=;\n\n1,5;2\n")))
 	if len(records) != 1 || records[0].Line != 3 || !records[0].DecimalComma {
 		t.Errorf("got %+v, want line 3 with decimal commas", records)
 	}
@@ -85,7 +85,7 @@ func TestRecords(t *testing.T) {
 		"a,b\n1,\"2\n3,4\n": "line 2: a quote opens", "a,\"b\"c\n": "line 1: \"c\" follows", "PK\x03\x04\x14\x00": "save it as CSV",
 		"\xd0\xcf\x11\xe0\xa1\xb1": "save it as CSV",
 	} {
-		_, err := collect(job.Records(strings.NewReader(text)))
+		_, err := collect(job.ReadCSV(strings.NewReader(text)))
 		refused(t, text, err, want)
 	}
 }
@@ -98,7 +98,7 @@ func TestRecordsReadWhatEncodingCSVWrites(t *testing.T) {
 		if err := csv.NewWriter(text).WriteAll(rows); err != nil {
 			t.Fatal(err)
 		}
-		records, err := collect(job.Records(text))
+		records, err := collect(job.ReadCSV(text))
 		if err != nil || len(records) != len(rows) {
 			t.Fatalf("got %d rows, %v", len(records), err)
 		}
@@ -115,7 +115,7 @@ func FuzzSources(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if got, err := io.ReadAll(job.Text(strings.NewReader(text))); err != nil || !utf8.Valid(got) || bytes.ContainsRune(got, '\r') {
+		if got, err := io.ReadAll(job.DecodeText(strings.NewReader(text))); err != nil || !utf8.Valid(got) || bytes.ContainsRune(got, '\r') {
 			t.Errorf("Text gave %q, %v", got, err)
 		}
 		for _, spec := range []job.Spec{{Table: "-", Command: list{"echo", "{name}"}}, {EachLine: "-"}} {

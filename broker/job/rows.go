@@ -48,7 +48,7 @@ func (s *Spec) readRows(stdin io.Reader, now time.Time, emit emitter) error {
 		return err
 	}
 	switch {
-	case s.Empty():
+	case s.StartsEmpty():
 		return nil
 	case len(s.Lists) > 0:
 		return s.readLists(stdin, emit)
@@ -73,7 +73,7 @@ func (s *Spec) readRows(stdin io.Reader, now time.Time, emit emitter) error {
 
 func (s *Spec) readSource(name string, stdin io.Reader, read func(io.Reader) error) error {
 	r := stdin
-	if name = s.Fill(name); name == "-" {
+	if name = s.FillParams(name); name == "-" {
 		name = "standard input"
 	} else {
 		file, err := os.Open(s.locate(expandHome(name)))

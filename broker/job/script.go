@@ -34,7 +34,7 @@ func (s *Spec) scriptOf(command []string, shell bool) string {
 	if shell {
 		program = firstWord(strings.Join(command, " "))
 	}
-	if program = s.Fill(program); !strings.Contains(program, "/") || path.IsAbs(program) ||
+	if program = s.FillParams(program); !strings.Contains(program, "/") || path.IsAbs(program) ||
 		slices.ContainsFunc(newVocabulary(s.columns()).parse(program), func(p part) bool { return p.source != fromText }) {
 		return ""
 	}

@@ -49,7 +49,7 @@ func (s *Spec) readTable(r io.Reader, now time.Time, emit emitter) error {
 	var links linker
 	result := fmt.Errorf("%w: a table needs a header, and rows below it", ErrNoTasks)
 	names := s.bracedNames()
-	for record, err := range fromHeader(Records(r), names) {
+	for record, err := range fromHeader(ReadCSV(r), names) {
 		if err != nil {
 			return err
 		}
@@ -96,9 +96,9 @@ func (t *table) setLinks(column int) {
 }
 
 // fromHeader drops the titles and notes above a table's header.
-func fromHeader(records iter.Seq2[Record, error], names []string) iter.Seq2[Record, error] {
-	return func(yield func(Record, error) bool) {
-		var top []Record
+func fromHeader(records iter.Seq2[CSVRecord, error], names []string) iter.Seq2[CSVRecord, error] {
+	return func(yield func(CSVRecord, error) bool) {
+		var top []CSVRecord
 		flush := func() bool {
 			for _, record := range top[findHeader(top, names):] {
 				if !yield(record, nil) {
@@ -124,7 +124,7 @@ func fromHeader(records iter.Seq2[Record, error], names []string) iter.Seq2[Reco
 
 // findHeader takes the first row that has the most of the names that the job
 // uses. If none has any, it skips rows with only a first cell above a wider row.
-func findHeader(top []Record, names []string) int {
+func findHeader(top []CSVRecord, names []string) int {
 	best, most := 0, 0
 	for i, record := range top {
 		count := 0
@@ -140,7 +140,7 @@ func findHeader(top []Record, names []string) int {
 	if most > 0 {
 		return best
 	}
-	wide := slices.IndexFunc(top, func(r Record) bool {
+	wide := slices.IndexFunc(top, func(r CSVRecord) bool {
 		return filled(r.Fields[1:]) > 0 && !strings.HasPrefix(r.Fields[0], "# ")
 	})
 	// Above rows of one cell, a wider one is a stray comma and not a header.
@@ -194,10 +194,10 @@ func (t *table) findSlip(names, command []string) error {
 	return nil
 }
 
-// Doubts describes each name in braces that is like a column's, but not so
+// Warnings describes each name in braces that is like a column's, but not so
 // clearly a slip that [Spec.Rows] refuses it, or that is a whole argument and no
 // column, and each parameter that nothing uses. Call it once s has its Columns.
-func (s *Spec) Doubts() []string {
+func (s *Spec) Warnings() []string {
 	doubts := paramDoubts(s)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(s.bracedNames()))) {
 		if name == "%" {
@@ -215,7 +215,7 @@ func (s *Spec) Doubts() []string {
 	return doubts
 }
 
-func (t *table) row(record Record) (Row, error) {
+func (t *table) row(record CSVRecord) (Row, error) {
 	values, width := record.Fields, len(t.columns)
 	if len(values) < t.needed || len(values) > width && filled(values[width:]) > 0 {
 		return Row{}, fmt.Errorf("the header has %d columns and this row has %d; put quotes around a value that holds %q",

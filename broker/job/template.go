@@ -72,15 +72,15 @@ type Input struct {
 	Path string
 }
 
-// Private reports whether the job declares files, so that each of its tasks
+// DeclaresFiles reports whether the job names inputs or outputs, so that each of its tasks
 // runs in a private directory.
-func (s *Spec) Private() bool { return len(s.Each)+len(s.In)+len(s.With)+len(s.Out) > 0 }
+func (s *Spec) DeclaresFiles() bool { return len(s.Each)+len(s.In)+len(s.With)+len(s.Out) > 0 }
 
 // Compile finds the placeholders of s. It does not touch the file system, and
 // later changes to s do not reach the Template.
 func (s *Spec) Compile() (*Template, error) {
 	t := &Template{
-		columns: len(s.columns()), script: s.Script(), private: s.Private(),
+		columns: len(s.columns()), script: s.Script(), private: s.DeclaresFiles(),
 		shell: s.Shell || s.Commands != "", commands: s.Commands != "",
 		each: len(s.Each) > 0, firstOnly: len(s.Each) > 0 || s.Table != "",
 	}
@@ -217,7 +217,7 @@ func (t *Template) compileShared(s *Spec, names vocabulary) error {
 		if names.parse(name).uses(fromValues, fromColumn, fromNumber) {
 			return fmt.Errorf("%q holds a placeholder, but is shared by all tasks; use --in for a task's own input", name)
 		}
-		if _, err := t.shared.addInput(s.Fill(name)); err != nil {
+		if _, err := t.shared.addInput(s.FillParams(name)); err != nil {
 			return err
 		}
 	}

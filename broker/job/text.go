@@ -19,14 +19,14 @@ const (
 	utf8Mark   = "\xef\xbb\xbf"
 )
 
-// Text returns the text of r as UTF-8 with LF line ends. It drops a byte-order
+// DecodeText returns the text of r as UTF-8 with LF line ends. It drops a byte-order
 // mark, decodes UTF-16 with or without one, and reads bytes that are not UTF-8
 // as Windows-1252. It reads the start of r at once, and the rest as needed.
-func Text(r io.Reader) io.Reader {
+func DecodeText(r io.Reader) io.Reader {
 	return transform.NewReader(listText(r), windows1252{})
 }
 
-// listText is [Text] for lists of file names, which need not be UTF-8.
+// listText is [DecodeText] for lists of file names, which need not be UTF-8.
 func listText(r io.Reader) io.Reader {
 	in := bufio.NewReaderSize(r, readBuffer)
 	head, err := in.Peek(len(utf8Mark))

@@ -58,7 +58,7 @@ func (s *Spec) Validate() error {
 	case s.Commands != "" && len(s.Command)+len(s.Steps) > 0:
 		return errorIn("commands", "its lines are the commands, so give no other; to pass them to one, use --each-line")
 	case len(s.Command) > 0 && strings.TrimSpace(s.Command[0]) == "",
-		s.Commands == "" && len(s.Command)+len(s.Steps) == 0 && !s.Empty():
+		s.Commands == "" && len(s.Command)+len(s.Steps) == 0 && !s.StartsEmpty():
 		return errors.New("there is no command; give one after --, or as command in a job file")
 	case s.Verify > 1 && s.AtMostOnce:
 		return errorIn("verify", "it runs each task several times, which --at-most-once forbids; give only one of the two")

@@ -135,7 +135,7 @@ func readToken(file string) (string, error) {
 		return "", badInputf("--token-file: %w", err)
 	}
 	defer source.Close()
-	text, err := io.ReadAll(io.LimitReader(job.Text(source), 4096))
+	text, err := io.ReadAll(io.LimitReader(job.DecodeText(source), 4096))
 	if err != nil {
 		return "", badInputf("--token-file: %w", err)
 	}

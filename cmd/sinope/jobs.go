@@ -65,6 +65,6 @@ func doneText(s client.Status) string {
 }
 
 // percentOf rounds down, so that 100% means all.
-func percentOf(r *client.Range) string {
+func percentOf(r *client.RangeCounts) string {
 	return fmt.Sprintf("%d%%", int(100*float64(r.Finished)/float64(max(r.Total, 1))))
 }

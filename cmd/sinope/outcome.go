@@ -65,7 +65,7 @@ func sayFetched(screen *progress, got client.Fetched) {
 		if got.Unchanged > 0 {
 			known = fmt.Sprintf(" (%s there already)", phrase.Commas(got.Unchanged))
 		}
-		screen.say("Outputs: %s, %v, in %s%s", phrase.Counted(got.Files, "file"), job.Size(got.Bytes), nearby(got.Dir, got.Common), known)
+		screen.say("Outputs: %s, %v, in %s%s", phrase.Counted(got.Files, "file"), job.Size(got.Bytes), nearby(got.Dir, got.CommonDir), known)
 	}
 	if got.Clashes > 0 {
 		screen.say("sinope: warning: tasks left files of the same name; %s went to %s. Give each its own with --out.",

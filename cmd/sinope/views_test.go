@@ -44,7 +44,7 @@ func TestTheBarShowsEachSortOfJob(t *testing.T) {
 		"[########........] 5/10  ETA 20s (15s to 40s)  2 running": {
 			Tasks: client.Counts{Total: 10, Done: 5, Running: 2}, ETA: in(20 * time.Second), ETAEarliest: in(15 * time.Second), ETALatest: in(40 * time.Second),
 		},
-		"[####............] 250/1,000  suspended": {Tasks: client.Counts{Total: 3, Done: 3}, Range: &client.Range{Total: 1000, Finished: 250}, Suspended: true},
+		"[####............] 250/1,000  suspended": {Tasks: client.Counts{Total: 3, Done: 3}, Range: &client.RangeCounts{Total: 1000, Finished: 250}, Suspended: true},
 		"[................] 0/0  open for more":   {Open: true},
 	} {
 		if got := progressLine(status, now); got != want {

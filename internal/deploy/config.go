@@ -42,7 +42,7 @@ func readConfig(path string) (*yaml.Node, error) {
 		return nil, fmt.Errorf("--config: %w", err)
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(job.Text(file), maxConfig+1))
+	text, err := io.ReadAll(io.LimitReader(job.DecodeText(file), maxConfig+1))
 	if err != nil {
 		return nil, fmt.Errorf("--config: %w", err)
 	} else if len(text) > maxConfig {

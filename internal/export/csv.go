@@ -38,7 +38,7 @@ func (w csvWriter) write(r *client.Record) error {
 		inert(r.Node), inert(r.Site), inert(r.Host), inert(r.OS), inert(r.Arch),
 		strconv.Itoa(r.CPUs), strconv.FormatInt(int64(r.Mem), 10), seconds(r.Estimate), strconv.FormatInt(int64(r.PeakMem), 10),
 		instant(r.Submitted), instant(r.Ready), instant(r.Started), instant(r.Finished),
-		seconds(r.Queue), seconds(r.Transfer), seconds(r.Run), seconds(r.CPU), seconds(r.Suspended), seconds(r.Restart), seconds(r.Overhead),
+		seconds(r.Queue), seconds(r.Transfer), seconds(r.Run), seconds(r.CPUTime), seconds(r.Suspended), seconds(r.Restart), seconds(r.Overhead),
 	})
 }
 

@@ -50,7 +50,7 @@ func sample() client.Record {
 		Job: 7, Task: 3, Attempt: 2, Name: `say "hi", twice`, User: "ana", Values: []string{"é.tif", "b"}, Outcome: "done", ExitCode: new(0),
 		Node: "alpha", Site: "lab", OS: "linux", Arch: "arm64", CPUs: 2, Mem: 4 << 20, Estimate: 60 * second, PeakMem: 2 << 20,
 		Submitted: submitted, Ready: submitted, Started: submitted.Add(10 * second), Finished: submitted.Add(40 * second),
-		Queue: 8 * second, Transfer: second * 3 / 2, Run: 30 * second, CPU: 50 * second, Restart: 4 * second, Overhead: second / 2,
+		Queue: 8 * second, Transfer: second * 3 / 2, Run: 30 * second, CPUTime: 50 * second, Restart: 4 * second, Overhead: second / 2,
 	}
 }
 

@@ -36,7 +36,7 @@ func (w *swfWriter) write(r *client.Record) error {
 	cpus := int64(max(r.CPUs, 1))
 	_, err := fmt.Fprintln(w.out,
 		w.lines, whole(w.until.Sub(w.start)), whole(r.Started.Sub(w.until)), max(whole(r.Run), 1),
-		cpus, whole(r.CPU/job.Duration(cpus)), kilobytesEach(r.PeakMem, cpus),
+		cpus, whole(r.CPUTime/job.Duration(cpus)), kilobytesEach(r.PeakMem, cpus),
 		cpus, requested(r.Estimate), kilobytesEach(r.Mem, cpus),
 		swfStatus(r.Outcome), numberOf(w.users, r.User), swfUnknown, r.Job, swfUnknown, numberOf(w.sites, r.Site), swfUnknown, swfUnknown)
 	return err

@@ -181,7 +181,7 @@ func Document(r io.Reader) (*yaml.Node, error) { return DocumentOf("scenario", r
 
 // DocumentOf is Document for a file that holds another kind of thing.
 func DocumentOf(kind string, r io.Reader) (*yaml.Node, error) {
-	data, err := io.ReadAll(io.LimitReader(job.Text(r), int64(maxFile)+1))
+	data, err := io.ReadAll(io.LimitReader(job.DecodeText(r), int64(maxFile)+1))
 	if err != nil {
 		return nil, err
 	}

@@ -216,7 +216,7 @@ func (l *Ledger) place(p Placement, round uint64) bool {
 
 // Raceable reports whether two attempts of one of the job's tasks may run at once on purpose.
 func (j *Job) Raceable() bool {
-	return j.Spec.Private() && !j.Spec.AtMostOnce && j.Spec.Verify < 2 && j.Spec.MaxRunning == 0
+	return j.Spec.DeclaresFiles() && !j.Spec.AtMostOnce && j.Spec.Verify < 2 && j.Spec.MaxRunning == 0
 }
 
 // Room returns how many more of the job's tasks --max-running lets be placed.

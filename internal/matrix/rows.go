@@ -21,7 +21,7 @@ func (r row) errorf(format string, args ...any) error {
 
 func readRows(r io.Reader) ([]row, error) {
 	var rows []row
-	for record, err := range job.Records(r) {
+	for record, err := range job.ReadCSV(r) {
 		if err != nil {
 			return nil, err
 		}

@@ -35,7 +35,7 @@ func twoNodes(name string) client.Timeline {
 			{Task: 3, Lane: 1, Kind: client.SpanFailed, From: at(0), To: at(1)},
 		},
 		Sites:     []client.SiteProgress{{Name: name, Done: []int{0, 0, 2}}, {Name: "lab", Done: []int{0, 1, 0}}},
-		Spent:     client.Spent{Tasks: 3, Waiting: second, Running: 3 * second},
+		Spent:     client.TimeSpent{Tasks: 3, Waiting: second, Running: 3 * second},
 		Estimates: []client.EstimatedRun{{Task: 1, Expected: 2 * second, Ran: 4 * second}},
 	}
 }

@@ -69,7 +69,7 @@ func readTrace(r io.Reader) (jobs []traceJob, err error) {
 			return nil, fmt.Errorf("%w; fetch the file again", err)
 		}
 	}
-	lines, number := bufio.NewScanner(job.Text(r)), 1
+	lines, number := bufio.NewScanner(job.DecodeText(r)), 1
 	for ; lines.Scan() && lines.Err() == nil; number++ {
 		line, _, _ := strings.Cut(lines.Text(), ";")
 		words := strings.Fields(line)

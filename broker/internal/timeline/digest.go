@@ -184,11 +184,11 @@ func (s *spent) add(submitted job.Time, past []ledger.Outcome) {
 	add(&s.delivery, last.Delivery)
 }
 
-func (s *spent) means() client.Spent {
+func (s *spent) means() client.TimeSpent {
 	mean := func(sum float64) job.Duration {
 		return job.Duration(sum / float64(max(s.tasks, 1)) * float64(time.Second))
 	}
-	return client.Spent{
+	return client.TimeSpent{
 		Tasks: s.tasks, Waiting: mean(s.waiting), Queued: mean(s.queued), Transfer: mean(s.transfer), Staging: mean(s.staging),
 		Running: mean(s.running), Suspended: mean(s.suspended), Repeated: mean(s.repeated), Delivery: mean(s.delivery),
 	}

@@ -111,7 +111,7 @@ func TestATimelineHasWhatRanRunsAndIsPlanned(t *testing.T) {
 	if !reflect.DeepEqual(spans, want) || len(got.Lanes) != 2 || got.To != submitted.Add(8*second) {
 		t.Errorf("got %q on %d lanes, until %v", spans, len(got.Lanes), got.To.Sub(submitted))
 	}
-	if want := (client.Spent{Tasks: 2, Waiting: 3 * second / 2, Running: 2 * second, Repeated: second / 2}); got.Spent != want {
+	if want := (client.TimeSpent{Tasks: 2, Waiting: 3 * second / 2, Running: 2 * second, Repeated: second / 2}); got.Spent != want {
 		t.Errorf("got %+v, want %+v", got.Spent, want)
 	}
 	if want := (client.EstimatedRun{Task: 1, Expected: 2 * second, Ran: 3 * second}); len(got.Estimates) != 2 || got.Estimates[0] != want {
