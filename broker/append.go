@@ -84,14 +84,6 @@ func checkAppended(j *ledger.Job, request *api.Submit) error {
 	return nil
 }
 
-// withNumberedJob is withJob for a request that changes the job, and may be repeated.
-func (b *Broker) withNumberedJob(r *http.Request, read func(*ledger.Job) error) error {
-	if r.PathValue("job") == "last" {
-		return fail(api.Invalid, `give the job's number: "last" could mean another job if the request had to be repeated`)
-	}
-	return b.withJob(r, func(_ *ledger.Ledger, j *ledger.Job) error { return read(j) })
-}
-
 func (s *submission) commitAppend(ctx context.Context, id ledger.JobID, before *ledger.Submit) error {
 	if flag := otherSetting(&s.request.Spec, &before.Spec); flag != "" {
 		return fail(api.Invalid, "--%s: it holds for all of job %d, which has another; leave it out, or submit a new job", flag, id)

@@ -34,7 +34,7 @@ type Broker struct {
 
 	causes    memo[causeTally]
 	samples   memo[rowSample]
-	timelines timeline.Cache
+	timelines memo[timeline.Digest]
 	// appending lets the appends to a job commit in turn.
 	appending memo[struct{}]
 }

@@ -112,8 +112,8 @@ func (t *causeTally) commonest() []*cause {
 
 // groupFailures reads on for a moment, and describes what has been read.
 func (b *Broker) groupFailures(r *http.Request) (answer client.Failures, err error) {
-	var id ledger.JobID
-	if err := b.withJob(r, func(_ *ledger.Ledger, j *ledger.Job) error { id = j.ID; return nil }); err != nil {
+	id, err := b.jobID(r)
+	if err != nil {
 		return answer, err
 	}
 	list, limit := newListing(), time.Now().Add(readingTime)

@@ -30,6 +30,20 @@ func (b *Broker) withJob(r *http.Request, read func(*ledger.Ledger, *ledger.Job)
 	return err
 }
 
+// jobID returns the number of the job that a request names.
+func (b *Broker) jobID(r *http.Request) (id ledger.JobID, err error) {
+	err = b.withJob(r, func(_ *ledger.Ledger, j *ledger.Job) error { id = j.ID; return nil })
+	return id, err
+}
+
+// withNumberedJob is withJob for a request that changes the job, and may be repeated.
+func (b *Broker) withNumberedJob(r *http.Request, read func(*ledger.Job) error) error {
+	if r.PathValue("job") == "last" {
+		return fail(api.Invalid, `give the job's number: "last" could mean another job if the request had to be repeated`)
+	}
+	return b.withJob(r, func(_ *ledger.Ledger, j *ledger.Job) error { return read(j) })
+}
+
 func findJob(l *ledger.Ledger, name string) (*ledger.Job, error) {
 	if jobs := l.Jobs(); name == "last" {
 		if len(jobs) == 0 {
@@ -121,11 +135,8 @@ func (b *Broker) jobs(r *http.Request) (*reply, error) {
 
 // act commits the command that a request makes of a job, and of one task if it names one.
 func (b *Broker) act(r *http.Request, task int, command func(ledger.JobID) ledger.Command) (*reply, error) {
-	if r.PathValue("job") == "last" {
-		return nil, fail(api.Invalid, `give the job's number: "last" could mean another job if the request had to be repeated`)
-	}
 	var id ledger.JobID
-	err := b.withJob(r, func(_ *ledger.Ledger, j *ledger.Job) error {
+	err := b.withNumberedJob(r, func(j *ledger.Job) error {
 		if id = j.ID; task != 0 {
 			return checkTask(j, task)
 		}

@@ -24,14 +24,17 @@ type note[T any] struct {
 }
 
 // with lets use have a job's value to itself. That is zero at first.
-func (m *memo[T]) with(j ledger.JobID, use func(*T)) {
+func (m *memo[T]) with(j ledger.JobID, use func(*T)) { m.withAtMost(keptMemos, j, use) }
+
+// withAtMost is with for values so large that fewer can be kept.
+func (m *memo[T]) withAtMost(kept int, j ledger.JobID, use func(*T)) {
 	m.mu.Lock()
 	n := &note[T]{job: j}
 	if i := slices.IndexFunc(m.recent, func(n *note[T]) bool { return n.job == j }); i >= 0 {
 		n = m.recent[i]
 		m.recent = slices.Delete(m.recent, i, i+1)
 	}
-	m.recent = append(slices.Delete(m.recent, 0, max(0, len(m.recent)+1-keptMemos)), n)
+	m.recent = append(slices.Delete(m.recent, 0, max(0, len(m.recent)+1-kept)), n)
 	m.mu.Unlock()
 
 	n.mu.Lock()

@@ -2,7 +2,6 @@ package broker
 
 import (
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/sinope-grid/sinope/broker/client"
@@ -10,42 +9,45 @@ import (
 	"github.com/sinope-grid/sinope/internal/ledger"
 )
 
-// timelineBudget bounds the time that one request spends on results not read before.
-const timelineBudget = 250 * time.Millisecond
+const (
+	// timelineBudget bounds the time that one request spends on results not read before.
+	timelineBudget = 250 * time.Millisecond
+	// keptDigests is small, since a digest has two series for each node.
+	keptDigests = 8
+)
 
-// timeline takes the ledger for one sheet of records at a time, so commits go on between.
 func (b *Broker) timeline(r *http.Request) (*reply, error) {
-	var id ledger.JobID
-	err := b.withJob(r, func(_ *ledger.Ledger, j *ledger.Job) error {
-		id = j.ID
-		return nil
-	})
+	id, err := b.jobID(r)
 	if err != nil {
 		return nil, err
 	}
-	r.SetPathValue("job", strconv.Itoa(int(id))) // "last" must not move on
-	limit := time.Now().Add(timelineBudget)
-	digest, release := b.timelines.Take(id)
-	defer release()
+	var answer client.Timeline
+	b.timelines.withAtMost(keptDigests, id, func(digest *timeline.Digest) { answer, err = b.readTimeline(r, digest) })
+	if err != nil {
+		return nil, err
+	}
+	return encode(r, answer)
+}
 
+// readTimeline takes the ledger for one sheet of records at a time, so commits go on between.
+func (b *Broker) readTimeline(r *http.Request, digest *timeline.Digest) (client.Timeline, error) {
 	var present *timeline.Present
 	var status client.Status
-	for present == nil {
+	for limit := time.Now().Add(timelineBudget); present == nil; {
 		err := b.withJob(r, func(l *ledger.Ledger, j *ledger.Job) error {
-			if j.Collected {
-				return checkTask(j, 1)
+			if err := checkKept(j); err != nil {
+				return err
 			}
 			if more := digest.Read(j); !more || time.Now().After(limit) {
-				now := b.Clock.Now()
-				present, status = timeline.Look(l, j, now), b.describeJob(l, j)
+				present, status = timeline.Look(l, j, b.Clock.Now()), b.describeJob(l, j)
 			}
 			return r.Context().Err()
 		})
 		if err != nil {
-			return nil, err
+			return client.Timeline{}, err
 		}
 	}
 	answer := digest.Timeline(present)
 	answer.Status = status
-	return encode(r, answer)
+	return answer, nil
 }

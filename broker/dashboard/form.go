@@ -49,7 +49,7 @@ func setSource(spec *job.Spec, kind, from string) error {
 	if from == "" || from == "-" {
 		return badInputf("tasks: fill in the field beside it, with a pattern, numbers or the name of a file")
 	}
-	spec.Each, spec.EachLine, spec.Array, spec.Table, spec.Commands, spec.Range = nil, "", "", "", "", ""
+	spec.DropSource()
 	switch kind {
 	case "each":
 		spec.Each = []string{from}

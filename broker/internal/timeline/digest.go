@@ -3,8 +3,6 @@
 package timeline
 
 import (
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/sinope-grid/sinope/broker/client"
@@ -17,38 +15,9 @@ const (
 	stride       = 256
 	maxSpans     = 2400
 	maxEstimates = 400
-	keptDigests  = 8
 	// lead is how much of a job's wait for its first start is shown.
 	lead = job.Duration(2 * time.Second)
 )
-
-// Cache keeps the digests of the jobs last asked about. The zero value is ready.
-type Cache struct {
-	mu     sync.Mutex
-	recent []*entry // the latest last
-}
-
-type entry struct {
-	id     ledger.JobID
-	mu     sync.Mutex
-	digest Digest
-}
-
-// Take returns a job's digest, which is the caller's alone until release.
-func (c *Cache) Take(id ledger.JobID) (d *Digest, release func()) {
-	c.mu.Lock()
-	e := &entry{id: id}
-	if i := slices.IndexFunc(c.recent, func(e *entry) bool { return e.id == id }); i >= 0 {
-		e = c.recent[i]
-		c.recent = slices.Delete(c.recent, i, i+1)
-	} else if len(c.recent) == keptDigests {
-		c.recent = slices.Delete(c.recent, 0, 1)
-	}
-	c.recent = append(c.recent, e)
-	c.mu.Unlock()
-	e.mu.Lock()
-	return &e.digest, e.mu.Unlock
-}
 
 // span is an attempt or a plan on a node.
 type span struct {

@@ -168,23 +168,6 @@ func TestClocksThatAreFarOffBreakNothing(t *testing.T) {
 	}
 }
 
-func TestTheCacheKeepsTheJobsLastAskedAbout(t *testing.T) {
-	var c Cache
-	take := func(id ledger.JobID) *Digest {
-		d, release := c.Take(id)
-		release()
-		return d
-	}
-	polled, left := take(1), take(2)
-	for id := range ledger.JobID(keptDigests) {
-		take(10 + id)
-		take(1)
-	}
-	if take(1) != polled || take(2) == left || len(c.recent) != keptDigests {
-		t.Errorf("it has %d digests, and not the right ones", len(c.recent))
-	}
-}
-
 func TestAMillionTasksOnAThousandNodes(t *testing.T) {
 	testenv.Slow(t)
 	const nodes, tasks = 1000, 1_000_000
