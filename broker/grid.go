@@ -6,9 +6,7 @@ import (
 	"slices"
 
 	"github.com/sinope-grid/sinope/broker/client"
-	"github.com/sinope-grid/sinope/internal/api"
 	"github.com/sinope-grid/sinope/internal/ledger"
-	"github.com/sinope-grid/sinope/internal/trust"
 )
 
 func (b *Broker) grid(r *http.Request) (*reply, error) {
@@ -32,15 +30,4 @@ func (b *Broker) grid(r *http.Request) (*reply, error) {
 		g.CanLoseSites++
 	}
 	return encode(r, g)
-}
-
-// rotate replaces both tokens, and answers with the full one.
-func (b *Broker) rotate(r *http.Request) (*reply, error) {
-	next := b.Identity.Rotations()
-	b.Replica.View(func(l *ledger.Ledger) { next = max(next, l.Tokens) + 1 })
-	if _, err := b.Replica.Propose(r.Context(), ledger.Command{Rotate: &ledger.Rotate{Tokens: next}}); err != nil {
-		return nil, err
-	}
-	b.Identity.Rotate(next)
-	return encode(r, api.Rotated{Token: b.Identity.Token(trust.RoleFull).String()})
 }

@@ -2,9 +2,11 @@ package client
 
 import (
 	"fmt"
+	"io"
 	"iter"
 	"path"
 	"slices"
+	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -82,4 +84,48 @@ type stranger struct {
 
 func (s stranger) explain(input string) error {
 	return fmt.Errorf("input %q is written by %s, which this job is not after; add it to after", input, s.name)
+}
+
+// source is [job.Spec.Rows], except that a pattern of Each that matches declared
+// outputs of parents stands for those, and not for files on this machine.
+func (p *Prepared) source(stdin io.Reader) iter.Seq2[job.Row, error] {
+	if len(p.spec.Each) == 0 || len(p.inputs.parents) == 0 {
+		return p.spec.Rows(stdin, time.Now())
+	}
+	return func(yield func(job.Row, error) bool) {
+		seen := map[string]bool{}
+		offer := func(row job.Row, err error) bool {
+			if err == nil {
+				name := path.Clean(row.Values[0])
+				if seen[name] {
+					return true
+				}
+				seen[name] = true
+			}
+			return yield(row, err) && err == nil
+		}
+		for _, pattern := range p.spec.Each {
+			for row, err := range p.matching(pattern) {
+				if !offer(row, err) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (p *Prepared) matching(pattern string) iter.Seq2[job.Row, error] {
+	names := p.inputs.parents.matching(p.spec.FillParams(pattern))
+	if len(names) == 0 {
+		local := p.spec
+		local.Each = []string{pattern}
+		return local.Rows(nil, time.Time{})
+	}
+	return func(yield func(job.Row, error) bool) {
+		for _, name := range names {
+			if !yield(job.Row{Values: []string{name}}, nil) {
+				return
+			}
+		}
+	}
 }

@@ -1,5 +1,6 @@
 package job
 
+
 // Spec is the template of a job. Paths are relative to Dir unless absolute.
 type Spec struct {
 	Name string `json:"name,omitempty" msgpack:"name,omitempty"`
@@ -132,28 +133,3 @@ const (
 	KeepLogs Keep = "logs" // stdout and stderr of every task
 	KeepAll  Keep = "all"  // those, and whatever a failed task left in its directory
 )
-
-// Policy names the way that a job's tasks are placed.
-type Policy string
-
-// The policies. The empty string means PolicyGA.
-const (
-	PolicyGA          Policy = "ga"
-	PolicyGAClassic   Policy = "ga-classic"
-	PolicyMinMin      Policy = "min-min"
-	PolicyFCFS        Policy = "fcfs"
-	PolicyRoundRobin  Policy = "round-robin"
-	PolicyCPU         Policy = "cpu"
-	PolicyEDF         Policy = "edf"
-	PolicyLLF         Policy = "llf"
-	PolicyReliability Policy = "reliability"
-	PolicyAuto        Policy = "auto"
-)
-
-// Policies lists the policies, with the default first.
-func Policies() []Policy {
-	return []Policy{
-		PolicyGA, PolicyGAClassic, PolicyMinMin, PolicyFCFS, PolicyRoundRobin, PolicyCPU,
-		PolicyEDF, PolicyLLF, PolicyReliability, PolicyAuto,
-	}
-}

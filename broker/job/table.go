@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
-	"slices"
 	"strings"
 	"time"
 )
@@ -95,65 +93,6 @@ func (t *table) setLinks(column int) {
 	}
 }
 
-// fromHeader drops the titles and notes above a table's header.
-func fromHeader(records iter.Seq2[CSVRecord, error], names []string) iter.Seq2[CSVRecord, error] {
-	return func(yield func(CSVRecord, error) bool) {
-		var top []CSVRecord
-		flush := func() bool {
-			for _, record := range top[findHeader(top, names):] {
-				if !yield(record, nil) {
-					return false
-				}
-			}
-			return true
-		}
-		for record, err := range records {
-			if err != nil || len(top) == headerWindow {
-				if !yield(record, err) {
-					return
-				}
-			} else if top = append(top, record); len(top) == headerWindow && !flush() {
-				return
-			}
-		}
-		if len(top) < headerWindow {
-			flush()
-		}
-	}
-}
-
-// findHeader takes the first row that has the most of the names that the job
-// uses. If none has any, it skips rows with only a first cell above a wider row.
-func findHeader(top []CSVRecord, names []string) int {
-	best, most := 0, 0
-	for i, record := range top {
-		count := 0
-		for _, field := range record.Fields {
-			if containsFold(names, field) {
-				count++
-			}
-		}
-		if count > most {
-			best, most = i, count
-		}
-	}
-	if most > 0 {
-		return best
-	}
-	wide := slices.IndexFunc(top, func(r CSVRecord) bool {
-		return filled(r.Fields[1:]) > 0 && !strings.HasPrefix(r.Fields[0], "# ")
-	})
-	// Above rows of one cell, a wider one is a stray comma and not a header.
-	if wide < 0 || wide == len(top)-1 || len(top[wide+1].Fields) == 1 {
-		return 0
-	}
-	return wide
-}
-
-func containsFold(names []string, name string) bool {
-	return slices.ContainsFunc(names, func(other string) bool { return foldKey(other) == foldKey(name) })
-}
-
 func newTable(header []string, now time.Time) (*table, error) {
 	for header[len(header)-1] == "" {
 		header = header[:len(header)-1]
@@ -174,45 +113,6 @@ func newTable(header []string, now time.Time) (*table, error) {
 		}
 	}
 	return t, nil
-}
-
-// findSlip reports a name in braces that is one slip from a column that the job
-// does not use. It would otherwise reach every task as typed. A short name is
-// near to too many, and counts only as a whole argument.
-func (t *table) findSlip(names, command []string) error {
-	for _, name := range names {
-		telling := len(name) >= 4 || len(name) >= 2 && slices.Contains(command, "{"+name+"}")
-		if !telling || len(name) > maxName || containsFold(t.columns, name) {
-			continue
-		}
-		for _, column := range t.columns {
-			if !containsFold(names, column) && editDistance(foldKey(name), foldKey(column)) <= 1 {
-				return fmt.Errorf("no column is called %q; did you mean {%s}? To keep the braces, put a space inside them", name, column)
-			}
-		}
-	}
-	return nil
-}
-
-// Warnings describes each name in braces that is like a column's, but not so
-// clearly a slip that [Spec.Rows] refuses it, or that is a whole argument and no
-// column, and each parameter that nothing uses. Call it once s has its Columns.
-func (s *Spec) Warnings() []string {
-	doubts := paramDoubts(s)
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(s.bracedNames()))) {
-		if name == "%" {
-			doubts = append(doubts, "there are no numbered slots, so {%} stays as typed; {#} is the task's number, and --task-gpus gives it a GPU")
-		}
-		if len(name) < 2 || len(name) > maxName || strings.ContainsAny(name, "$,;:()") || containsFold(s.columns(), name) {
-			continue
-		}
-		if column := Suggest(name, s.columns()); column != "" {
-			doubts = append(doubts, fmt.Sprintf("no column is called %q, so {%s} stays as typed; did you mean {%s}?", name, name, column))
-		} else if s.Table != "" && !s.Shell && !strings.Contains(name, " ") && slices.Contains(s.commandTexts(), "{"+name+"}") {
-			doubts = append(doubts, fmt.Sprintf("no column is called %q, so {%s} stays as typed; the table has %.200s", name, name, strings.Join(s.Columns, ", ")))
-		}
-	}
-	return doubts
 }
 
 func (t *table) row(record CSVRecord) (Row, error) {

@@ -2,12 +2,7 @@
 // types of broker/client: bodies of requests, errors and headers.
 package api
 
-import (
-	"path/filepath"
-
-	"github.com/sinope-grid/sinope/broker/job"
-	"github.com/sinope-grid/sinope/internal/disk"
-)
+import "github.com/sinope-grid/sinope/broker/job"
 
 const (
 	// Msgpack is the media type of internal/codec. A request may be sent in it,
@@ -111,21 +106,4 @@ type Results[Status, Task any] struct {
 	// Next is the "from" of the next request. More says that it need not wait.
 	Next int  `json:"next"`
 	More bool `json:"more"`
-}
-
-// contact is the file through which a client finds the grid of a local node.
-type contact struct {
-	Brokers []string `msgpack:"brokers"`
-}
-
-// SaveBrokers notes in a node's directory where its grid's brokers are.
-func SaveBrokers(dir string, addrs []string) error {
-	return disk.Save(filepath.Join(dir, "brokers"), contact{addrs})
-}
-
-// LoadBrokers reads what SaveBrokers wrote. The node's own address comes first.
-func LoadBrokers(dir string) ([]string, error) {
-	var c contact
-	err := disk.Load(filepath.Join(dir, "brokers"), &c)
-	return c.Brokers, err
 }

@@ -1,6 +1,12 @@
 package client
 
-import "github.com/sinope-grid/sinope/broker/job"
+import (
+	"context"
+	"net/http"
+	"net/url"
+
+	"github.com/sinope-grid/sinope/broker/job"
+)
 
 // NodeState is where a node stands.
 type NodeState string
@@ -79,57 +85,27 @@ type Node struct {
 	Version        string  `json:"version"`
 }
 
-// Round describes how one schedule was found.
-type Round struct {
-	Round  int        `json:"round"`
-	Time   job.Time   `json:"time"`
-	Policy job.Policy `json:"policy"`
-	// Jobs lists the first few jobs of the batch.
-	Jobs  []int `json:"jobs"`
-	Tasks int   `json:"tasks"`
-	// Islands counts those that answered. It is 0 when the round did not search.
-	Islands int `json:"islands"`
-	// Generations and Migrants are sums over the islands.
-	Generations int `json:"generations"`
-	Migrants    int `json:"migrants"`
-	// Optimal says that an island proved that no schedule is better.
-	Optimal bool `json:"optimal"`
-	// Winner is the node whose island found the schedule. Without a search it
-	// is "seeds", the name of the policy, or what else placed the tasks:
-	// "rebalance", "chunks", "probe", "race", "stuck" or "last try".
-	Winner   string       `json:"winner"`
-	Fitness  float64      `json:"fitness"`
-	Makespan job.Duration `json:"makespan_s"`
-	// SeedMakespan is what the heuristics gave before any search.
-	SeedMakespan job.Duration `json:"seed_makespan_s"`
-	Took         job.Duration `json:"took_s"`
-	// Traces follow the search. Only [Client.Round] gives them.
-	Traces []Trace `json:"traces,omitempty"`
+// Nodes lists the members of the grid.
+func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
+	return collect(list[Node](ctx, c, "/v1/nodes", url.Values{}))
 }
 
-// Trace follows the best schedule of one island through a round.
-type Trace struct {
-	// Island is the name of the node that it ran on.
-	Island string       `json:"island"`
-	Points []TracePoint `json:"points"`
+func nodePath(name string) string { return "/v1/nodes/" + url.PathEscape(name) }
+
+// Drain has a node, given by name or ID, hand over its queue and its blobs and
+// take no more. It does not wait: that is done when the node's Running, Queued
+// and Unmoved are 0.
+func (c *Client) Drain(ctx context.Context, node string) (Node, error) {
+	return post[Node](ctx, c, nodePath(node)+"/drain", struct{}{})
 }
 
-// TracePoint is an island's best fitness in one generation.
-type TracePoint struct {
-	Generation int     `json:"generation"`
-	Fitness    float64 `json:"fitness"`
-	// Migrant says that a schedule from another island arrived then.
-	Migrant bool `json:"migrant,omitempty"`
+// Undrain has a node take work again.
+func (c *Client) Undrain(ctx context.Context, node string) (Node, error) {
+	return post[Node](ctx, c, nodePath(node)+"/undrain", struct{}{})
 }
 
-// Grid describes a grid as a whole.
-type Grid struct {
-	ID string `json:"id"`
-	// Voters counts the nodes that vote, and LiveVoters those of them that are not lost.
-	Voters     int `json:"voters"`
-	LiveVoters int `json:"live_voters"`
-	// CanLoseNodes and CanLoseSites say how many, whichever they are, could be
-	// lost at once from now on without the grid losing its quorum.
-	CanLoseNodes int `json:"can_lose_nodes"`
-	CanLoseSites int `json:"can_lose_sites"`
+// Remove drains a node and then expels it for good. It does not wait: that is
+// done when Nodes no longer lists it.
+func (c *Client) Remove(ctx context.Context, node string) (Node, error) {
+	return ask[Node](ctx, c, request{method: http.MethodDelete, path: nodePath(node)})
 }

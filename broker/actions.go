@@ -1,0 +1,88 @@
+package broker
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+
+	"github.com/sinope-grid/sinope/internal/api"
+	"github.com/sinope-grid/sinope/internal/ledger"
+)
+
+// act commits the command that a request makes of a job, and of one task if it names one.
+func (b *Broker) act(r *http.Request, task int, command func(ledger.JobID) ledger.Command) (*reply, error) {
+	var id ledger.JobID
+	err := b.withNumberedJob(r, func(j *ledger.Job) error {
+		if id = j.ID; task != 0 {
+			return checkTask(j, task)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, cmp.Or(b.Replica.Confirm(), err)
+	}
+	effect, err := b.Keeper.Discard(r.Context(), command(id))
+	switch {
+	case errors.Is(err, ledger.ErrUnfinished):
+		return nil, fail(api.Conflict, `job %d has not finished; "sinope cancel %d" ends it`, id, id)
+	case errors.Is(err, ledger.ErrNeeded):
+		return nil, fail(api.Conflict, "an unfinished job comes after job %d, and may read its outputs; let that finish, or cancel it", id)
+	case errors.Is(err, ledger.ErrNoJob):
+		return nil, fail(api.NotFound, "job %d was forgotten", id)
+	case err != nil:
+		return nil, err
+	}
+	return encode(r, api.Changed{Job: int(id), Tasks: effect.Count})
+}
+
+func (b *Broker) cancel(r *http.Request) (*reply, error) {
+	which, err := decode[api.Selection](r)
+	if err != nil {
+		return nil, err
+	}
+	return b.act(r, which.Task, func(id ledger.JobID) ledger.Command {
+		return ledger.Command{Cancel: &ledger.Cancel{Job: id, Task: which.Task, Reason: cancelReason}}
+	})
+}
+
+func (b *Broker) retry(r *http.Request) (*reply, error) {
+	which, err := decode[api.Selection](r)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.withJob(r, func(_ *ledger.Ledger, j *ledger.Job) error { return checkKept(j) }); err != nil {
+		return nil, err
+	}
+	return b.act(r, which.Task, func(id ledger.JobID) ledger.Command {
+		return ledger.Command{Retry: &ledger.Retry{
+			Job: id, Task: which.Task, Failed: which.Failed || !which.Cancelled, Cancelled: which.Cancelled || !which.Failed,
+		}}
+	})
+}
+
+// setSuspended suspends a job or a task, or resumes it.
+func (b *Broker) setSuspended(suspended bool) handler {
+	return func(r *http.Request) (*reply, error) {
+		which, err := decode[api.Selection](r)
+		if err != nil {
+			return nil, err
+		}
+		return b.act(r, which.Task, func(id ledger.JobID) ledger.Command {
+			return ledger.Command{Suspend: &ledger.Suspend{Job: id, Task: which.Task, Resume: !suspended}}
+		})
+	}
+}
+
+func (b *Broker) fetched(r *http.Request) (*reply, error) {
+	seen, err := decode[api.Cursor](r)
+	if err != nil {
+		return nil, err
+	}
+	return b.act(r, 0, func(id ledger.JobID) ledger.Command {
+		return ledger.Command{Fetched: &ledger.Fetched{Job: id, Records: seen.Next}}
+	})
+}
+
+func (b *Broker) forget(r *http.Request) (*reply, error) {
+	return b.act(r, 0, func(id ledger.JobID) ledger.Command { return ledger.Command{Forget: &ledger.Forget{Job: id}} })
+}

@@ -1,0 +1,45 @@
+package dashboard
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/sinope-grid/sinope/broker/client"
+)
+
+type causeView struct {
+	client.Cause
+	// Stderr is the end of what its first task printed.
+	Stderr string
+}
+
+type failuresView struct {
+	client.Failures
+	Groups []causeView
+}
+
+func (s *server) failuresPanel(r *http.Request) (view, error) {
+	// The end of a log costs the reading of it all, which is too much to repeat for a long one.
+	const stderrBytes, stderrLines, longLog = 1000, 4, 8 << 20
+	id, err := pathNumber(r, "job")
+	if err != nil {
+		return view{}, err
+	}
+	failures, err := s.grid.Failures(r.Context(), id)
+	if err != nil {
+		return view{}, err
+	}
+	v := failuresView{Failures: failures}
+	for _, cause := range failures.Causes {
+		end := tail{limit: stderrBytes}
+		if len(cause.Tasks) > 0 && cause.Tasks[0].Stderr.Size <= longLog {
+			ref := cause.Tasks[0].Stderr
+			skip := max(ref.Size-stderrBytes, 0)
+			ref.Offset, ref.Size = ref.Offset+skip, ref.Size-skip
+			_ = s.grid.Copy(r.Context(), &end, ref) // the cause is worth showing without it
+		}
+		lines := strings.Split(strings.TrimSpace(end.text()), "\n")
+		v.Groups = append(v.Groups, causeView{cause, strings.Join(lines[max(len(lines)-stderrLines, 0):], "\n")})
+	}
+	return view{Pace: live, template: "failures", data: v}, nil
+}

@@ -1,0 +1,55 @@
+package dashboard
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"strconv"
+
+	"github.com/sinope-grid/sinope/broker/client"
+)
+
+type logView struct {
+	Stream, Text string
+	Skipped      int64
+	Running      bool
+}
+
+// logPanel shows the end of a log. For a running attempt it moves "from" along,
+// so that a long log is not read again each time.
+func (s *server) logPanel(r *http.Request) (view, error) {
+	id, task, err := taskNumbers(r)
+	if err != nil {
+		return view{}, err
+	}
+	log := logView{Stream: cmp.Or(r.URL.Query().Get("stream"), "stdout"), Running: r.URL.Query().Get("running") == "true"}
+	from, end := int64(queryNumber(r, "from")), tail{limit: logBytes}
+	opts := client.LogOptions{Stderr: log.Stream == "stderr", Attempt: queryNumber(r, "attempt"), Offset: from}
+	if err := s.grid.Logs(r.Context(), &end, id, task, opts); err != nil {
+		return view{}, err
+	}
+	log.Text, log.Skipped = end.text(), from+end.dropped
+	v := view{Pace: once, template: "log", data: log}
+	if log.Running {
+		v.Pace = live
+		v.Next = fmt.Sprintf("/jobs/%d/tasks/%d/log%s", id, task, amended(r, "from", strconv.FormatInt(log.Skipped, 10)))
+	}
+	return v, nil
+}
+
+// tail keeps the last bytes that were written to it.
+type tail struct {
+	limit   int
+	kept    []byte
+	dropped int64
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.kept = append(t.kept, p...)
+	if over := len(t.kept) - t.limit; over > 0 {
+		t.kept, t.dropped = t.kept[over:], t.dropped+int64(over)
+	}
+	return len(p), nil
+}
+
+func (t *tail) text() string { return plain(string(t.kept)) }
