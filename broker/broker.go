@@ -21,7 +21,8 @@ import (
 	"github.com/sinope-grid/sinope/internal/trust"
 )
 
-// Broker is one node's part in the API.
+// Broker is one node's part in the API. Its fields are the other parts of that
+// node, whose types are internal, so only the sinope command can make one.
 type Broker struct {
 	Identity *trust.Identity
 	Link     *link.Client

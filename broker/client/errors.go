@@ -31,14 +31,18 @@ var errMissingBlob = errors.New("the broker lacks the job's files")
 // UnknownOutcomeError says that a job may or may not have been accepted. To
 // submit it again under the same key is safe.
 type UnknownOutcomeError struct {
+	// Key is the one to submit under again.
 	Key string
+	// Err says why no answer came.
 	Err error
 }
 
+// Error gives the cause and the key.
 func (e *UnknownOutcomeError) Error() string {
 	return fmt.Sprintf("%v; the job may have been accepted, under the key %s", e.Err, e.Key)
 }
 
+// Unwrap returns e.Err.
 func (e *UnknownOutcomeError) Unwrap() error { return e.Err }
 
 // markedError is of a sort, which its message need not repeat.

@@ -15,8 +15,9 @@ type Why struct {
 
 // Reason is one cause of a wait or a failure.
 type Reason struct {
-	// Code is a word for programs, such as "memory". docs/looking.md lists them.
+	// Code is a word for programs, such as "memory". The manual lists them, in docs/looking.md.
 	Code string `json:"code"`
+	// Text says it for people, in words that may change.
 	Text string `json:"text"`
 }
 
@@ -30,7 +31,8 @@ func (c *Client) Why(ctx context.Context, id, task int) (Why, error) {
 
 // Failures groups the failed tasks of a job.
 type Failures struct {
-	Job    int `json:"job"`
+	Job int `json:"job"`
+	// Failed counts them all: those of Causes, Other and Unread.
 	Failed int `json:"failed"`
 	// Causes holds the commonest first, and Other counts the tasks of the rest.
 	Causes []Cause `json:"causes"`
@@ -45,7 +47,8 @@ type Cause struct {
 	// Reason and ExitCode are those of the first task.
 	Reason   string `json:"reason"`
 	ExitCode *int   `json:"exit_code"`
-	Count    int    `json:"count"`
+	// Count is the number of such tasks.
+	Count int `json:"count"`
 	// Tasks holds the first five, by number.
 	Tasks []Task `json:"tasks"`
 }

@@ -8,6 +8,7 @@ import (
 
 // Grid describes a grid as a whole.
 type Grid struct {
+	// ID tells the grid from all others.
 	ID string `json:"id"`
 	// Voters counts the nodes that vote, and LiveVoters those of them that are not lost.
 	Voters     int `json:"voters"`

@@ -19,10 +19,12 @@ type Record struct {
 	User   string   `json:"user"`
 	Values []string `json:"values"`
 	// Outcome is "done", "failed", "cancelled" or "lost".
-	Outcome  string `json:"outcome"`
+	Outcome string `json:"outcome"`
+	// ExitCode and Reason are as in [Attempt].
 	ExitCode *int   `json:"exit_code"`
 	Reason   string `json:"reason"`
 
+	// Node and Site say where it ran.
 	Node string `json:"node"`
 	Site string `json:"site"`
 	// Host is the machine that ran it, if its node is a pool.
@@ -34,7 +36,8 @@ type Record struct {
 	CPUs     int          `json:"cpus"`
 	Mem      job.Size     `json:"mem"`
 	Estimate job.Duration `json:"estimate_s"`
-	PeakMem  job.Size     `json:"peak_mem"`
+	// PeakMem is the most memory that it used.
+	PeakMem job.Size `json:"peak_mem"`
 
 	// Submitted is the job's time, and Ready when the wait for this attempt began.
 	Submitted job.Time `json:"submitted"`
@@ -47,8 +50,9 @@ type Record struct {
 	// Transfer went on fetching those from other nodes.
 	Transfer job.Duration `json:"transfer_s"`
 	// Run is the time from Started to Finished, less Suspended.
-	Run       job.Duration `json:"run_s"`
-	CPUTime       job.Duration `json:"cpu_s"`
+	Run job.Duration `json:"run_s"`
+	// CPUTime is what its processes used, and Suspended how long they were stopped.
+	CPUTime   job.Duration `json:"cpu_s"`
 	Suspended job.Duration `json:"suspended_s"`
 	// Restart is what the attempt before it took, if that gave no result.
 	Restart job.Duration `json:"restart_s"`

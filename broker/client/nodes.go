@@ -22,19 +22,24 @@ const (
 
 // Node describes a member of the grid.
 type Node struct {
-	ID     string    `json:"id"`
-	Name   string    `json:"name"`
-	Site   string    `json:"site"`
-	Addr   string    `json:"addr"`
-	State  NodeState `json:"state"`
-	Voter  bool      `json:"voter"`
-	Leader bool      `json:"leader"`
+	// ID never changes. Name and Site are what its operator chose.
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	Site string `json:"site"`
+	// Addr is the HOST:PORT at which others reach it.
+	Addr  string    `json:"addr"`
+	State NodeState `json:"state"`
+	// Voter says that it counts towards the quorum, and Leader that it leads the grid.
+	Voter  bool `json:"voter"`
+	Leader bool `json:"leader"`
 	// Roles holds any of "broker", "agent" and "executor".
-	Roles  []string `json:"roles"`
+	Roles []string `json:"roles"`
+	// Labels holds the K=V pairs that a job can require.
 	Labels []string `json:"labels"`
-	CPUs   int      `json:"cpus"`
-	Mem    job.Size `json:"mem"`
-	GPUs   int      `json:"gpus"`
+	// CPUs, Mem and GPUs are what it offers to tasks. Each CPU is one slot.
+	CPUs int      `json:"cpus"`
+	Mem  job.Size `json:"mem"`
+	GPUs int      `json:"gpus"`
 	// Pool names the back end of a node that offers a batch system. Unstarted
 	// counts its slots that no running batch job provides, QueueWait is how long a
 	// batch job is expected to wait, and Trouble holds the words with which it refuses jobs.
@@ -53,7 +58,8 @@ type Node struct {
 	// Load is the part of the node's processors that is in use, from 0 to 1.
 	Load float64 `json:"load"`
 	// Share is the part of a core that other programs leave to each slot.
-	Share    float64  `json:"share"`
+	Share float64 `json:"share"`
+	// MemFree, SwapUsed and DiskFree are its latest readings.
 	MemFree  job.Size `json:"mem_free"`
 	SwapUsed job.Size `json:"swap_used"`
 	DiskFree job.Size `json:"disk_free"`
@@ -80,9 +86,10 @@ type Node struct {
 	FailureToRepair float64 `json:"failure_to_repair"`
 	// Performability is the speed that it delivers in the long run, after its outages and failures.
 	Performability float64 `json:"performability"`
-	OS             string  `json:"os"`
-	Arch           string  `json:"arch"`
-	Version        string  `json:"version"`
+	// OS and Arch are as Go names them, and Version is that of its binary.
+	OS      string `json:"os"`
+	Arch    string `json:"arch"`
+	Version string `json:"version"`
 }
 
 // Nodes lists the members of the grid.

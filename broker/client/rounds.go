@@ -10,12 +10,15 @@ import (
 
 // Round describes how one schedule was found.
 type Round struct {
-	Round  int        `json:"round"`
+	// Round is its number, from 1.
+	Round int `json:"round"`
+	// Time is when it was committed, and Policy that of its batch.
 	Time   job.Time   `json:"time"`
 	Policy job.Policy `json:"policy"`
 	// Jobs lists the first few jobs of the batch.
-	Jobs  []int `json:"jobs"`
-	Tasks int   `json:"tasks"`
+	Jobs []int `json:"jobs"`
+	// Tasks is the size of the batch.
+	Tasks int `json:"tasks"`
 	// Islands counts those that answered. It is 0 when the round did not search.
 	Islands int `json:"islands"`
 	// Generations and Migrants are sums over the islands.
@@ -26,12 +29,14 @@ type Round struct {
 	// Winner is the node whose island found the schedule. Without a search it
 	// is "seeds", the name of the policy, or what else placed the tasks:
 	// "rebalance", "chunks", "probe", "race", "stuck" or "last try".
-	Winner   string       `json:"winner"`
+	Winner string `json:"winner"`
+	// Fitness, from 0 to 1, and Makespan are those of the winning schedule.
 	Fitness  float64      `json:"fitness"`
 	Makespan job.Duration `json:"makespan_s"`
 	// SeedMakespan is what the heuristics gave before any search.
 	SeedMakespan job.Duration `json:"seed_makespan_s"`
-	Took         job.Duration `json:"took_s"`
+	// Took is how long the planning lasted.
+	Took job.Duration `json:"took_s"`
 	// Traces follow the search. Only [Client.Round] gives them.
 	Traces []Trace `json:"traces,omitempty"`
 }
@@ -39,7 +44,8 @@ type Round struct {
 // Trace follows the best schedule of one island through a round.
 type Trace struct {
 	// Island is the name of the node that it ran on.
-	Island string       `json:"island"`
+	Island string `json:"island"`
+	// Points are in the order of their generations.
 	Points []TracePoint `json:"points"`
 }
 
@@ -50,7 +56,6 @@ type TracePoint struct {
 	// Migrant says that a schedule from another island arrived then.
 	Migrant bool `json:"migrant,omitempty"`
 }
-
 
 // Rounds lists the recent rounds that placed tasks of a job, or of any if id is 0.
 func (c *Client) Rounds(ctx context.Context, id int) ([]Round, error) {

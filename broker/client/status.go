@@ -20,6 +20,7 @@ func (s State) Finished() bool { return s == Done || s == Failed || s == Cancell
 
 // Counts counts a job's tasks by state.
 type Counts struct {
+	// Total is the sum of the next five.
 	Total     int `json:"total"`
 	Waiting   int `json:"waiting"`
 	Running   int `json:"running"`
@@ -32,6 +33,7 @@ type Counts struct {
 
 // RangeCounts counts the numbers of a job that is cut into chunks.
 type RangeCounts struct {
+	// Total is the length of the whole range.
 	Total int64 `json:"total"`
 	// Finished counts those in chunks that are done, failed or cancelled.
 	Finished int64 `json:"finished"`
@@ -39,7 +41,9 @@ type RangeCounts struct {
 
 // Status describes a job.
 type Status struct {
-	ID      int      `json:"id"`
+	// ID is the job's number, from 1.
+	ID int `json:"id"`
+	// Name, User, Command, Dir, Policy and Priority are those of its [job.Spec].
 	Name    string   `json:"name"`
 	User    string   `json:"user"`
 	Command []string `json:"command"`
@@ -53,8 +57,9 @@ type Status struct {
 	ChosenPolicy job.Policy `json:"chosen_policy,omitempty"`
 	ChosenWhy    string     `json:"chosen_why,omitempty"`
 	Priority     int        `json:"priority"`
-	State        State      `json:"state"`
-	Tasks        Counts     `json:"tasks"`
+	// State is the job's own, and Tasks counts those of its tasks.
+	State State  `json:"state"`
+	Tasks Counts `json:"tasks"`
 	// Open says that more tasks may be appended.
 	Open bool `json:"open"`
 	// Suspended says that a user has suspended the whole job.
@@ -66,10 +71,12 @@ type Status struct {
 	// Deadline is the job's own. Rows of a table may have others.
 	Deadline job.Time `json:"deadline"`
 	// DeadlinesMissed counts the tasks that were done after their deadline.
-	DeadlinesMissed int      `json:"deadlines_missed"`
-	Submitted       job.Time `json:"submitted"`
-	Started         job.Time `json:"started"`
-	Finished        job.Time `json:"finished"`
+	DeadlinesMissed int `json:"deadlines_missed"`
+	// Submitted is when the grid accepted the job, Started when its first task
+	// began, and Finished when its last ended. Each is 0 until then.
+	Submitted job.Time `json:"submitted"`
+	Started   job.Time `json:"started"`
+	Finished  job.Time `json:"finished"`
 	// ETA is when an unfinished job is expected to finish, if there is anything to go by.
 	// It is likely to finish between ETAEarliest and ETALatest.
 	ETA         job.Time `json:"eta"`
@@ -92,15 +99,19 @@ type Status struct {
 
 // Attempt is one run of a task that has ended.
 type Attempt struct {
+	// Node is the name of the node that ran it, from Started to Finished.
 	Node     string   `json:"node"`
 	Started  job.Time `json:"started"`
 	Finished job.Time `json:"finished"`
 	// ExitCode is nil when the attempt was lost or cancelled.
-	ExitCode *int         `json:"exit_code"`
-	Reason   string       `json:"reason"`
-	Staging  job.Duration `json:"staging_s"`
-	CPUTime  job.Duration `json:"cpu_s"`
-	PeakMem  job.Size     `json:"peak_mem"`
+	ExitCode *int `json:"exit_code"`
+	// Reason says why it failed, and is empty after a success.
+	Reason string `json:"reason"`
+	// Staging is the time that its inputs took to lay out, before Started.
+	Staging job.Duration `json:"staging_s"`
+	// CPUTime and PeakMem are what its processes used.
+	CPUTime job.Duration `json:"cpu_s"`
+	PeakMem job.Size     `json:"peak_mem"`
 	// Transfer is the part of Staging that went on fetching inputs from other nodes.
 	Transfer job.Duration `json:"transfer_s"`
 	// Suspended is the part of the time from Started to Finished in which it was stopped.
@@ -115,6 +126,7 @@ type Attempt struct {
 // Task describes one task of a job. Node, ExitCode, Reason, Started and
 // Finished are those of its latest attempt.
 type Task struct {
+	// Job is the number of its job, and Task its own, from 1.
 	Job   int   `json:"job"`
 	Task  int   `json:"task"`
 	State State `json:"state"`
@@ -127,6 +139,7 @@ type Task struct {
 	Reason   string   `json:"reason"`
 	Started  job.Time `json:"started"`
 	Finished job.Time `json:"finished"`
+	// Deadline is its row's, or else its job's.
 	Deadline job.Time `json:"deadline,omitempty"`
 	// Suspended says that the task is held back or stopped: by a user, for a
 	// more pressing task, or for the owner of its machine.
@@ -135,7 +148,8 @@ type Task struct {
 	After []int `json:"after,omitempty"`
 
 	// Round is the latest round that placed the task, or 0.
-	Round        int      `json:"round"`
+	Round int `json:"round"`
+	// PlannedNode and PlannedStart say where and when that round meant it to run.
 	PlannedNode  string   `json:"planned_node"`
 	PlannedStart job.Time `json:"planned_start"`
 	// Expected is the run time that the plan gave it on that node.
@@ -144,6 +158,7 @@ type Task struct {
 	// History holds the last 16 attempts that have ended.
 	History []Attempt `json:"history,omitempty"`
 
+	// Stdout and Stderr locate what is stored of its latest attempt, for [Client.Copy].
 	Stdout job.Ref `json:"stdout,omitzero" msgpack:"stdout,omitempty"`
 	Stderr job.Ref `json:"stderr,omitzero" msgpack:"stderr,omitempty"`
 	// Outputs are those of a done task or, under job.KeepAll, what a failed

@@ -26,17 +26,20 @@ type Timeline struct {
 	Dense bool   `json:"dense"`
 	// Sites has at most 8 entries. The last may stand for all the smaller sites.
 	Sites []SiteProgress `json:"sites"`
-	Spent TimeSpent          `json:"spent"`
+	// Spent says where the time of a done task went.
+	Spent TimeSpent `json:"spent"`
 	// Estimates samples, evenly, up to 400 of the done tasks for which a run time was expected.
 	Estimates []EstimatedRun `json:"estimates"`
 }
 
 // Lane is a node, or a group of nodes, in a Timeline.
 type Lane struct {
+	// Name is the node's, or that of the first and how many follow, as in "n1 +3".
 	Name string `json:"name"`
 	// Site is empty if the nodes are of several.
-	Site  string `json:"site"`
-	Nodes int    `json:"nodes"`
+	Site string `json:"site"`
+	// Nodes is the size of the group.
+	Nodes int `json:"nodes"`
 	// Slots is the number of the job's tasks that fit at once, by the job's CPUs.
 	Slots int `json:"slots"`
 	// Running and Planned give the mean number of tasks in each step, and Failed

@@ -6,4 +6,7 @@
 // rows. [Spec.Compile] makes a [Template], which puts the two together as a
 // [Task]. [ReadPipeline] reads several jobs that depend on one another. Only the
 // two readers and Rows touch the file system.
+//
+// [DecodeText], [ReadCSV] and the Parse functions read text, tables and units as
+// people write them, and refuse what could be meant in two ways.
 package job

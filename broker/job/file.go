@@ -20,6 +20,7 @@ func ParseHash(s string) (Hash, error) {
 	return Hash(raw), nil
 }
 
+// String writes h in hexadecimal.
 func (h Hash) String() string { return hex.EncodeToString(h[:]) }
 
 // IsZero reports whether h names no blob.
@@ -41,6 +42,7 @@ func (h *Hash) UnmarshalJSON(data []byte) error {
 // Ref locates stored bytes. Small files share a blob, so it has an offset.
 // Empty content has the zero Ref and needs no blob.
 type Ref struct {
+	// Blob holds the content: Size bytes, from Offset on.
 	Blob   Hash  `json:"blob,omitzero" msgpack:"blob,omitempty"`
 	Offset int64 `json:"offset,omitempty" msgpack:"offset,omitempty"`
 	Size   int64 `json:"size" msgpack:"size,omitempty"`
@@ -53,9 +55,11 @@ func (r Ref) IsZero() bool { return r == Ref{} }
 type File struct {
 	// Path is slash-separated and relative to the task's working directory.
 	// That of an input may begin with "../".
-	Path       string `json:"path" msgpack:"path"`
-	Content    Ref    `json:"content" msgpack:"content,omitempty"`
-	Executable bool   `json:"executable,omitempty" msgpack:"executable,omitempty"`
+	Path string `json:"path" msgpack:"path"`
+	// Content locates its bytes.
+	Content Ref `json:"content" msgpack:"content,omitempty"`
+	// Executable marks a file that its owner could run.
+	Executable bool `json:"executable,omitempty" msgpack:"executable,omitempty"`
 	// Private marks a file that only its owner could read.
 	Private bool `json:"private,omitempty" msgpack:"private,omitempty"`
 	// Dir marks an empty directory.

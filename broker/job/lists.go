@@ -8,6 +8,7 @@ import (
 // List is one of the lists whose product makes a job's tasks, as after ":::" in
 // GNU parallel.
 type List struct {
+	// Values are the list itself, unless there is a File.
 	Values []string
 	// File, if set, has the values, one to a line. "-" is standard input.
 	File string

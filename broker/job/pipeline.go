@@ -15,6 +15,7 @@ type Pipeline []Member
 
 // Member is one job of a [Pipeline].
 type Member struct {
+	// Spec is the job. Its After names only jobs outside the pipeline.
 	Spec Spec
 	// Parents holds the places in the pipeline, from 0, of the jobs that must be done first.
 	Parents []int

@@ -1,7 +1,5 @@
 package job
 
-
-
 // Policy names the way that a job's tasks are placed.
 type Policy string
 

@@ -1,8 +1,8 @@
 package job
 
-
 // Spec is the template of a job. Paths are relative to Dir unless absolute.
 type Spec struct {
+	// Name is shown in lists, and need not be unique.
 	Name string `json:"name,omitempty" msgpack:"name,omitempty"`
 	// User is whoever the submitter says they are.
 	User string `json:"user,omitempty" msgpack:"user,omitempty"`
@@ -52,11 +52,13 @@ type Spec struct {
 	// With lists the inputs that all tasks share.
 	With []string `json:"with,omitempty" msgpack:"with,omitempty"`
 	// Out lists the files or directories that each task must write, with placeholders.
-	Out  []string `json:"out,omitempty" msgpack:"out,omitempty"`
-	Keep Keep     `json:"keep,omitempty" msgpack:"keep,omitempty"`
+	Out []string `json:"out,omitempty" msgpack:"out,omitempty"`
+	// Keep says what else is stored of a task.
+	Keep Keep `json:"keep,omitempty" msgpack:"keep,omitempty"`
 
 	// CPUs is the number of slots that a task takes; 0 means 1.
-	CPUs int  `json:"task_cpus,omitempty" msgpack:"task_cpus,omitempty"`
+	CPUs int `json:"task_cpus,omitempty" msgpack:"task_cpus,omitempty"`
+	// Mem and GPUs are set aside for each task on its node.
 	Mem  Size `json:"task_mem,omitempty" msgpack:"task_mem,omitempty"`
 	GPUs int  `json:"task_gpus,omitempty" msgpack:"task_gpus,omitempty"`
 	// MinReliability keeps the job off nodes whose success rate is lower.
@@ -66,7 +68,8 @@ type Spec struct {
 
 	// Estimate is the expected run time of a task on a node of speed 1.
 	Estimate Duration `json:"estimate_s,omitempty" msgpack:"estimate,omitempty"`
-	Deadline Time     `json:"deadline,omitempty" msgpack:"deadline,omitempty"`
+	// Deadline is when every task should be done. One that misses it still runs.
+	Deadline Time `json:"deadline,omitempty" msgpack:"deadline,omitempty"`
 	// Timeout limits the run time of each attempt.
 	Timeout Duration `json:"timeout_s,omitempty" msgpack:"timeout,omitempty"`
 
@@ -84,20 +87,24 @@ type Spec struct {
 	Verify int `json:"verify,omitempty" msgpack:"verify,omitempty"`
 
 	// Priority puts higher numbers first.
-	Priority int    `json:"priority,omitempty" msgpack:"priority,omitempty"`
-	Policy   Policy `json:"policy,omitempty" msgpack:"policy,omitempty"`
+	Priority int `json:"priority,omitempty" msgpack:"priority,omitempty"`
+	// Policy chooses how the tasks are placed.
+	Policy Policy `json:"policy,omitempty" msgpack:"policy,omitempty"`
 	// MaxRunning bounds the tasks that run at once.
 	MaxRunning int `json:"max_running,omitempty" msgpack:"max_running,omitempty"`
 	// After lists the jobs that must be done first. Its tasks can read their outputs.
-	// A client also takes its Last for the newest job.
+	// Package client also takes its constant Last, for the newest job.
 	After []int `json:"after,omitempty" msgpack:"after,omitempty"`
-	// OrderOnly gives a task that names no outputs of its parents none, and not all.
+	// OrderOnly gives a task only those outputs of its parents that it names as
+	// inputs. Without it, a task that names none gets them all.
 	OrderOnly bool `json:"order_only,omitempty" msgpack:"order_only,omitempty"`
 }
 
 // Step is one command of a task that has several.
 type Step struct {
-	Name    string   `json:"name,omitempty" msgpack:"name,omitempty"`
+	// Name stands for the step in messages, in place of its number.
+	Name string `json:"name,omitempty" msgpack:"name,omitempty"`
+	// Command and Shell are as in [Spec].
 	Command []string `json:"command" msgpack:"command"`
 	Shell   bool     `json:"shell,omitempty" msgpack:"shell,omitempty"`
 }
@@ -111,6 +118,7 @@ type Row struct {
 	// Files are the stored copies of the task's own inputs.
 	Files []File `json:"files,omitempty" msgpack:"files,omitempty"`
 
+	// Estimate, Deadline, CPUs, Mem and Priority are as in [Spec], for this task alone.
 	Estimate Duration `json:"estimate_s,omitempty" msgpack:"estimate,omitempty"`
 	Deadline Time     `json:"deadline,omitempty" msgpack:"deadline,omitempty"`
 	CPUs     int      `json:"cpus,omitempty" msgpack:"cpus,omitempty"`

@@ -60,7 +60,9 @@ type Task struct {
 
 // TaskStep is one step of a task, with its placeholders filled in.
 type TaskStep struct {
+	// Name is that of the [Step].
 	Name string
+	// Args are the program and its arguments.
 	Args []string
 }
 

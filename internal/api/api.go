@@ -66,7 +66,7 @@ type Stored struct {
 	Size int64    `json:"size"`
 }
 
-// Selection is the body of a cancel or a retry.
+// Selection is the body of a cancel, a retry, a suspend or a resume.
 type Selection struct {
 	// Task is one task's number, or 0 for the whole job.
 	Task int `json:"task,omitempty"`
@@ -75,7 +75,7 @@ type Selection struct {
 	Cancelled bool `json:"cancelled,omitempty"`
 }
 
-// Changed is the answer to a cancel or a retry.
+// Changed is the answer to a request that acts on a job.
 type Changed struct {
 	Job   int `json:"job"`
 	Tasks int `json:"tasks"`
