@@ -6,6 +6,7 @@ import (
 	"github.com/sinope-grid/sinope/broker/client"
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/phrase"
 	"github.com/sinope-grid/sinope/internal/predict"
 	"github.com/sinope-grid/sinope/internal/predict/forecast"
 )
@@ -83,7 +84,7 @@ func (f *forecaster) addForecast(s *client.Status, j *ledger.Job) (warnings []st
 			roughly(deadline.Sub(f.now)), roughly(s.ETA.Sub(f.now)), remedy)}
 	}
 	if late := f.lateRows(j); late > 0 && known {
-		warnings = append(warnings, fmt.Sprintf("deadlines in the rows look out of reach, for at least %s", counted(late, "task")))
+		warnings = append(warnings, fmt.Sprintf("deadlines in the rows look out of reach, for at least %s", phrase.Counted(late, "task")))
 	}
 	s.DeadlineAtRisk = len(warnings) > 0
 	return warnings
@@ -94,7 +95,7 @@ func (f *forecaster) after(seconds float64) job.Time { return f.now.Add(predict.
 // remedyFor says what would get the work done within a time, if each task takes width slots.
 func remedyFor(w forecast.Workload, within float64, width int) (slots int, remedy string) {
 	if extra, possible := w.SlotsFor(within); possible {
-		return extra * width, counted(extra*width, "more slot") + " would meet it"
+		return extra * width, phrase.Counted(extra*width, "more slot") + " would meet it"
 	}
 	limit := w.MaxRunning
 	w.MaxRunning = 0
@@ -102,7 +103,7 @@ func remedyFor(w forecast.Workload, within float64, width int) (slots int, remed
 	case possible && extra == 0:
 		return 0, fmt.Sprintf("it would be met without --max-running %d", limit)
 	case possible:
-		return extra * width, fmt.Sprintf("%s would meet it, without --max-running %d", counted(extra*width, "more slot"), limit)
+		return extra * width, fmt.Sprintf("%s would meet it, without --max-running %d", phrase.Counted(extra*width, "more slot"), limit)
 	case w.Start >= within:
 		return 0, "more slots would not help it, since the jobs that it comes after take longer"
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/sinope-grid/sinope/broker/client"
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/phrase"
 	"github.com/sinope-grid/sinope/internal/rows"
 )
 
@@ -62,7 +63,7 @@ func misfit(l *ledger.Ledger, j *ledger.Job, needs ledger.Needs, who string) cli
 	case needs.Mem > most.Mem:
 		return reason("memory", "%s %v, and the largest node%s has %v", who, needs.Mem, such, most.Mem)
 	case needs.GPUs > 0 && most.GPUs == 0:
-		return reason("gpus", "%s %s, and no node%s has any", who, counted(needs.GPUs, "GPU"), such)
+		return reason("gpus", "%s %s, and no node%s has any", who, phrase.Counted(needs.GPUs, "GPU"), such)
 	case needs.GPUs > most.GPUs:
 		return reason("gpus", "%s %d GPUs, and the largest node%s has %d", who, needs.GPUs, such, most.GPUs)
 	case holding == 0:
@@ -75,12 +76,12 @@ func misfit(l *ledger.Ledger, j *ledger.Job, needs ledger.Needs, who string) cli
 }
 
 func needsText(needs ledger.Needs) string {
-	parts := []string{counted(max(needs.CPUs, 1), "CPU")}
+	parts := []string{phrase.Counted(max(needs.CPUs, 1), "CPU")}
 	if needs.Mem > 0 {
 		parts = append(parts, needs.Mem.String())
 	}
 	if needs.GPUs > 0 {
-		parts = append(parts, counted(needs.GPUs, "GPU"))
+		parts = append(parts, phrase.Counted(needs.GPUs, "GPU"))
 	}
 	return listed(parts)
 }
@@ -131,7 +132,7 @@ func absence(j *ledger.Job, n *ledger.Node, task int, needs ledger.Needs) client
 		return reason("quarantine", "%s is quarantined for tasks that failed or stuck there (last: %s); its success rate is %d%%, and it gets only probes",
 			n.Name, c.Complaint, int(c.SuccessRate()))
 	case n.Benched():
-		return reason("trial", "%s failed %s in a row, and gets only probes until those have run elsewhere", n.Name, counted(c.Strikes, "task"))
+		return reason("trial", "%s failed %s in a row, and gets only probes until those have run elsewhere", n.Name, phrase.Counted(c.Strikes, "task"))
 	case n.Condition.Yielding:
 		return reason("yielding", "%s is yielding to its owner, who keeps it busy", n.Name)
 	case j.Crowded(n, task, needs):

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/phrase"
 	"github.com/sinope-grid/sinope/internal/predict"
 )
 
@@ -47,7 +48,7 @@ func (q *inquiry) explainWait() {
 
 func (q *inquiry) explainParents() {
 	for _, parent := range unfinishedParents(q.l, q.j) {
-		left := "has " + counted(parent.Unfinished(), "unfinished task")
+		left := "has " + phrase.Counted(parent.Unfinished(), "unfinished task")
 		switch {
 		case parent.Suspended(0):
 			left = "is suspended"
@@ -66,7 +67,7 @@ func (q *inquiry) explainParents() {
 		}
 	}
 	if len(names) > 0 {
-		q.add("parent", "%s comes after %s, and still waits for %s", q.it, counted(len(parents), "task"), listed(names))
+		q.add("parent", "%s comes after %s, and still waits for %s", q.it, phrase.Counted(len(parents), "task"), listed(names))
 	}
 }
 
@@ -90,7 +91,7 @@ func (q *inquiry) explainBacklog() {
 		}
 	}
 	q.add("unplanned", "%s has no node yet; the nodes that suit it have %d of %s in use, and %s queued",
-		q.it, busy, counted(slots, "slot"), counted(queued, "task"))
+		q.it, busy, phrase.Counted(slots, "slot"), phrase.Counted(queued, "task"))
 	if before := q.task - 1 - (q.j.Total - q.j.Unplaced()); before > 0 {
 		q.add("ahead", "the job has %d tasks without a node, and at least %d of them have lower numbers", q.j.Unplaced(), before)
 	}
@@ -123,7 +124,7 @@ func (c *crowd) add(j *ledger.Job, tasks int) {
 	}
 }
 
-func (c *crowd) String() string { return counted(c.tasks, "task") + " of " + listed(c.jobs) }
+func (c *crowd) String() string { return phrase.Counted(c.tasks, "task") + " of " + listed(c.jobs) }
 
 func (q *inquiry) explainCrowds(higher, equal crowd) {
 	if higher.tasks > 0 {
@@ -190,18 +191,18 @@ func (q *inquiry) explainQueue(a *ledger.Attempt) {
 		q.reasons = append(q.reasons, absence(q.j, n, q.task, a.Needs))
 	case c.Unstarted > 0 && free.CPUs-c.Unstarted < a.CPUs:
 		q.add("pool_queue", "%s is queued in the pool %s, where batch jobs provide %d of %s; a new one is expected to wait %v",
-			q.it, n.Name, n.CPUs-c.Unstarted, counted(n.CPUs, "slot"), c.QueueWait)
+			q.it, n.Name, n.CPUs-c.Unstarted, phrase.Counted(n.CPUs, "slot"), c.QueueWait)
 	case !fitsIn(left, n, a):
 		q.explainShortage(a, n, left)
 	case wide != nil:
 		q.add("reservation", "%s is queued on %s, which has %s free but keeps that for task %d.%d; that needs %s",
-			q.it, n.Name, counted(left.CPUs, "slot"), wide.Job, wide.Task, needsText(wide.Needs))
+			q.it, n.Name, phrase.Counted(left.CPUs, "slot"), wide.Job, wide.Task, needsText(wide.Needs))
 	default:
 		q.explainStart(a, n)
 		return
 	}
 	if own.tasks > 0 {
-		q.add("ahead", "ahead of it there: %s of its own job", counted(own.tasks, "task"))
+		q.add("ahead", "ahead of it there: %s of its own job", phrase.Counted(own.tasks, "task"))
 	}
 	q.explainCrowds(higher, equal)
 	q.explainChoice(a, n)
@@ -211,13 +212,13 @@ func (q *inquiry) explainShortage(a *ledger.Attempt, n *ledger.Node, free ledger
 	queued := q.it + " is queued on " + n.Name
 	switch width := widthOn(n, a); {
 	case free.CPUs == 0:
-		q.add("busy", "%s, which has %d of %s in use", queued, n.CPUs, counted(n.CPUs, "slot"))
+		q.add("busy", "%s, which has %d of %s in use", queued, n.CPUs, phrase.Counted(n.CPUs, "slot"))
 	case width > free.CPUs:
 		q.add("cpus", "%s and needs %d slots; %d of %d are free, and are kept for it when its turn comes", queued, width, free.CPUs, n.CPUs)
 	case a.Mem > free.Mem:
 		q.add("memory", "%s and needs %v; other tasks, running or suspended, hold %v of %v", queued, a.Mem, n.Mem-free.Mem, n.Mem)
 	default:
-		q.add("gpus", "%s and needs %s; other tasks hold %d of %d", queued, counted(a.GPUs, "GPU"), n.GPUs-free.GPUs, n.GPUs)
+		q.add("gpus", "%s and needs %s; other tasks hold %d of %d", queued, phrase.Counted(a.GPUs, "GPU"), n.GPUs-free.GPUs, n.GPUs)
 	}
 }
 

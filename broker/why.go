@@ -11,6 +11,7 @@ import (
 	"github.com/sinope-grid/sinope/broker/client"
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/phrase"
 	"github.com/sinope-grid/sinope/internal/rows"
 )
 
@@ -134,7 +135,7 @@ func whySpent(spec *job.Spec, tries int) string {
 	case spec.AtMostOnce:
 		return "--at-most-once allows no further attempt"
 	case spec.Retries != nil:
-		return fmt.Sprintf("it had %s, under --retries %d", counted(tries, "attempt"), *spec.Retries)
+		return fmt.Sprintf("it had %s, under --retries %d", phrase.Counted(tries, "attempt"), *spec.Retries)
 	}
 	return "without --retries, a failed task is tried only on other nodes, and on two at most"
 }
@@ -152,7 +153,7 @@ func (q *inquiry) explainRun() (state string) {
 		case a.Paused.Since != 0 && n.Condition.Yielding:
 			q.add("yielding", "%s, since that machine's owner keeps it busy", stopped)
 		case a.Paused.Since != 0:
-			q.add("preempted", "%s, and goes on when more pressing tasks leave it %s", stopped, counted(a.CPUs, "slot"))
+			q.add("preempted", "%s, and goes on when more pressing tasks leave it %s", stopped, phrase.Counted(a.CPUs, "slot"))
 		case a.Copy:
 			state = "is running"
 			q.add("copy", "a copy has run on %s for %v, and the first to finish counts", n.Name, ran)
@@ -216,7 +217,7 @@ func (b *Broker) whyJob(r *http.Request) (*reply, error) {
 	untold := failures.Failed
 	for _, c := range failures.Causes[:min(len(failures.Causes), 2*namesShown)] {
 		untold -= c.Count
-		why.Reasons = append(why.Reasons, reason("failure", "%s failed as %d.%d did: %s", counted(c.Count, "task"), why.Job, c.Tasks[0].Task, c.Reason))
+		why.Reasons = append(why.Reasons, reason("failure", "%s failed as %d.%d did: %s", phrase.Counted(c.Count, "task"), why.Job, c.Tasks[0].Task, c.Reason))
 	}
 	if untold > 0 && len(failures.Causes) > 0 {
 		why.Reasons = append(why.Reasons, reason("failure", `%d more failed; "sinope tasks %d --state failed" lists them`, untold, why.Job))
@@ -245,12 +246,12 @@ func (q *inquiry) explainJob() {
 		q.add("open", `the job is open for more tasks, and does not finish before "sinope close %d"`, j.ID)
 	}
 	if j.Cancelled > 0 && j.CancelReason == cancelReason {
-		q.add("cancelled", "a user cancelled %s", counted(j.Cancelled, "task"))
+		q.add("cancelled", "a user cancelled %s", phrase.Counted(j.Cancelled, "task"))
 	} else if j.Cancelled > 0 {
-		q.add("cancelled", "%s, which cancelled %s", j.CancelReason, counted(j.Cancelled, "task"))
+		q.add("cancelled", "%s, which cancelled %s", j.CancelReason, phrase.Counted(j.Cancelled, "task"))
 	}
 	if j.Late > 0 {
-		q.add("deadline", "%s finished after the deadline", counted(j.Late, "task"))
+		q.add("deadline", "%s finished after the deadline", phrase.Counted(j.Late, "task"))
 	}
 }
 

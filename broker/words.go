@@ -2,7 +2,6 @@ package broker
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -15,14 +14,6 @@ const namesShown = 4
 
 func reason(code, format string, args ...any) client.Reason {
 	return client.Reason{Code: code, Text: fmt.Sprintf(format, args...)}
-}
-
-// counted writes "1 task" or "2 tasks".
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
 }
 
 // listed writes "a", "a and b", or "a, b, c, d and 3 more".

@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/sinope-grid/sinope/broker/client"
+	"github.com/sinope-grid/sinope/internal/phrase"
 )
 
 // An action changes the grid.
@@ -67,7 +68,7 @@ func (s *server) changeJob(r *http.Request) (outcome, error) {
 	switch ctx, verb := r.Context(), r.PathValue("verb"); verb {
 	case "cancel":
 		changed, err = s.grid.Cancel(ctx, id, task)
-		return outcome{Message: "Cancelled " + counted(changed, "task") + "."}, err
+		return outcome{Message: "Cancelled " + phrase.Counted(changed, "task") + "."}, err
 	case "retry":
 		var states []client.State
 		for _, state := range r.URL.Query()["state"] {
@@ -77,7 +78,7 @@ func (s *server) changeJob(r *http.Request) (outcome, error) {
 		if changed == 0 {
 			return outcome{Message: "No task was queued. One that failed with what it comes after waits again when that is retried."}, err
 		}
-		return outcome{Message: "Queued " + counted(changed, "task") + " again."}, err
+		return outcome{Message: "Queued " + phrase.Counted(changed, "task") + " again."}, err
 	case "suspend":
 		_, err = s.grid.Suspend(ctx, id, task)
 		return outcome{Message: "Suspended " + subject + "."}, err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sinope-grid/sinope/broker/client"
 	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/phrase"
 )
 
 // trailPages bounds how far "Previous" remembers the way back through the tasks.
@@ -94,7 +95,7 @@ func (s *server) listTasks(r *http.Request, j *jobView) error {
 	}
 	j.Pager = taskPager(r, from, next)
 	if len(j.Rows) > 0 {
-		j.Pager.Label = fmt.Sprintf("Tasks %s–%s", commas(j.Rows[0].Task), commas(j.Rows[len(j.Rows)-1].Task))
+		j.Pager.Label = fmt.Sprintf("Tasks %s–%s", phrase.Commas(j.Rows[0].Task), phrase.Commas(j.Rows[len(j.Rows)-1].Task))
 	}
 	j.Pictures = pictures(j.Rows...)
 	return nil

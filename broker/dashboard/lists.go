@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+
+	"github.com/sinope-grid/sinope/internal/phrase"
 )
 
 // pageRows is the length of one stretch of a list.
@@ -17,7 +19,7 @@ func stretch[T any](r *http.Request, all []T) ([]T, pager) {
 	pages := max((len(all)+pageRows-1)/pageRows, 1)
 	page := min(max(queryNumber(r, "page"), 1), pages)
 	from, to := (page-1)*pageRows, min(page*pageRows, len(all))
-	p := pager{Label: fmt.Sprintf("%s–%s of %s", commas(from+1), commas(to), commas(len(all)))}
+	p := pager{Label: fmt.Sprintf("%s–%s of %s", phrase.Commas(from+1), phrase.Commas(to), phrase.Commas(len(all)))}
 	if page > 1 {
 		p.Previous = amended(r, "page", strconv.Itoa(page-1))
 	}

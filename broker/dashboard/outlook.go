@@ -5,6 +5,7 @@ import (
 
 	"github.com/sinope-grid/sinope/broker/client"
 	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/phrase"
 )
 
 // outlook sets the end of a job, real or expected, against its deadline.
@@ -49,7 +50,7 @@ func judge(j client.Status, now, end job.Time) outlook {
 	case now > j.Deadline:
 		return outlook{Verdict: "Missed", Margin: "passed " + rough(now.Sub(j.Deadline)) + " ago", Tone: "bad"}
 	case j.DeadlineAtRisk && j.SlotsShort > 0:
-		return outlook{Verdict: "At risk", Margin: counted(j.SlotsShort, "more slot") + " would meet it", Tone: "warn"}
+		return outlook{Verdict: "At risk", Margin: phrase.Counted(j.SlotsShort, "more slot") + " would meet it", Tone: "warn"}
 	case end != 0 && spare < 0:
 		return outlook{Verdict: "At risk", Margin: fmt.Sprintf("about %s late", rough(-spare)), Tone: "warn"}
 	case j.DeadlineAtRisk:

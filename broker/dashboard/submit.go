@@ -11,6 +11,7 @@ import (
 
 	"github.com/sinope-grid/sinope/broker/client"
 	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/phrase"
 )
 
 // previewTasks is how many commands a check of the form shows.
@@ -75,7 +76,7 @@ func (u *upload) unlocated(message string) string {
 
 // preview is the form's dry run.
 func preview(prepared *client.Prepared) (outcome, error) {
-	result := outcome{Message: "The job is sound, and has " + counted(prepared.Len(), "task") + ". Nothing was submitted."}
+	result := outcome{Message: "The job is sound, and has " + phrase.Counted(prepared.Len(), "task") + ". Nothing was submitted."}
 	spec := prepared.Spec()
 	if spec.Range != "" {
 		result.Message = "The job is sound, and the scheduler will cut its range into tasks. Nothing was submitted."

@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"github.com/sinope-grid/sinope/broker/job"
+	"github.com/sinope-grid/sinope/internal/phrase"
 )
 
 func (s *server) functions() template.FuncMap {
@@ -18,9 +19,9 @@ func (s *server) functions() template.FuncMap {
 		"canAct":     func() bool { return !s.grid.ReadOnly() },
 		"fileLink":   s.fileLink,
 		"nodeLink":   nodeLink,
-		"commas":     commas,
-		"counted":    counted,
-		"clock":      clock,
+		"commas":     phrase.Commas,
+		"counted":    phrase.Counted,
+		"clock":      phrase.Clock,
 		"elapsed":    elapsed,
 		"percent":    percent,
 		"plain":      plain,
@@ -29,7 +30,7 @@ func (s *server) functions() template.FuncMap {
 		"join":       strings.Join,
 		"base":       path.Base,
 		"brief":      func(text string) string { return plain(shortened(text, 200)) },
-		"commas64":   func(n int64) string { return commas(int(n)) },
+		"commas64":   func(n int64) string { return phrase.Commas(int(n)) },
 		"firstFew":   func(tasks []int) []int { return tasks[:min(len(tasks), pageRows)] },
 		"size":       func(bytes int64) job.Size { return job.Size(bytes) },
 		"until":      func(t job.Time) string { return rough(t.Sub(job.TimeOf(time.Now()))) },
@@ -45,32 +46,7 @@ func (s *server) functions() template.FuncMap {
 	}
 }
 
-func commas(n int) string {
-	if n < 1000 {
-		return strconv.Itoa(n)
-	}
-	return fmt.Sprintf("%s,%03d", commas(n/1000), n%1000)
-}
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return commas(n) + " " + noun
-}
-
 func percent(part float64) string { return fmt.Sprintf("%.0f%%", 100*part) }
-
-// clock leaves out the day if it is today.
-func clock(t job.Time) string {
-	switch {
-	case t == 0:
-		return ""
-	case t.Std().Format(time.DateOnly) == time.Now().Format(time.DateOnly):
-		return t.Std().Format(time.TimeOnly)
-	}
-	return t.Std().Format("Jan 2 15:04")
-}
 
 // elapsed counts until now if there is no end yet.
 func elapsed(start, end job.Time) string {
@@ -119,16 +95,8 @@ func plain(text string) string {
 	return out.String()
 }
 
-// words writes a command or a task's values. One word alone may be a whole script.
-func words(list []string) string {
-	quoted := make([]string, len(list))
-	for i, word := range list {
-		if quoted[i] = word; len(list) > 1 && (word == "" || strings.ContainsAny(word, " \t\n'\"")) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return plain(strings.TrimSpace(strings.Join(quoted, " ")))
-}
+// words writes a command or a task's values.
+func words(list []string) string { return plain(phrase.Command(list)) }
 
 // shortened cuts text to a number of characters.
 func shortened(text string, limit int) string {
