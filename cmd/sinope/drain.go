@@ -48,7 +48,7 @@ func awaitNode(cmd *cobra.Command, c *client.Client, node client.Node, done func
 			return err
 		case n.State == client.NodeReady || n.State == client.NodeQuarantined:
 			return fmt.Errorf("node %s was undrained meanwhile", printable(n.Name))
-		case !told && time.Since(began) > time.Second:
+		case !told && n.Running+n.Queued+n.Unmoved > 0 && time.Since(began) > time.Second:
 			told = true
 			cmd.PrintErrf("Waiting for %s and %s on %s. Ctrl-C leaves it draining.\n",
 				phrase.Counted(n.Running+n.Queued, "task"), phrase.Counted(n.Unmoved, "stored file"), printable(n.Name))
