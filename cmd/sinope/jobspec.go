@@ -38,13 +38,12 @@ func readJobs(cmd *cobra.Command, args []string, typed job.Spec) (job.Pipeline, 
 		return job.Pipeline{{Spec: typed}}, nil
 	case len(typed.Each) > 0 && len(typed.Command) > 0 && !isJobFileName(files[0]):
 		return nil, badInputf("--each: %q follows its pattern; put the pattern in quotes, as in --each '*.tif'", files[0])
+	case !isJobFileName(files[0]) && isMissing(files[0]):
+		return nil, badInputf("there is no job file %q; to run a command, put -- before it", files[0])
 	case len(files) > 1:
 		return nil, badInputf("%q follows the job file %q; to run a command, put -- before it", files[1], files[0])
 	}
 	members, err := job.ReadPipeline(files[0], time.Now())
-	if errors.Is(err, os.ErrNotExist) && !isJobFileName(files[0]) {
-		return nil, badInputf("there is no job file %q; to run a command, put -- before it", files[0])
-	}
 	if err != nil && isTableName(files[0]) {
 		return nil, badInputf("%s is not a job file; for a task from each of its rows, write --table %[1]s -- COMMAND", files[0])
 	}
@@ -84,6 +83,11 @@ func checkDestinations(jobs []*client.Prepared, to string) error {
 		}
 	}
 	return nil
+}
+
+func isMissing(path string) bool {
+	_, err := os.Stat(path)
+	return errors.Is(err, os.ErrNotExist)
 }
 
 func isJobFileName(name string) bool {
