@@ -42,6 +42,13 @@ func addCompletion(root *cobra.Command) {
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"}) // it has just been added
 	completion.Short = "Print a script that completes commands, jobs and nodes"
+	completion.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() } // only a command that runs has its arguments checked
+	completion.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return badInputf("there is no completion for %q; use bash, zsh, fish or powershell", args[0])
+		}
+		return nil
+	}
 	examples := map[string]string{
 		"bash":       "  source <(sinope completion bash)",
 		"zsh":        `  sinope completion zsh > "${fpath[1]}/_sinope"`,

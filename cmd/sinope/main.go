@@ -44,6 +44,8 @@ func newRootCommand() *cobra.Command {
 	group("Without a grid:", newExampleCommand(), newPlanCommand(), newSimCommand(), newImageCommand(), newVersionCommand())
 	group("Inject faults:", newChaosCommand(), newChaosTaskCommand())
 	addCompletion(root)
+	adjustHelp(root)
+	root.SetVersionTemplate(versionLine())
 	root.SetFlagErrorFunc(explainFlagError)
 	return root
 }
