@@ -89,7 +89,7 @@ func (f *hostFlags) conclude(cmd *cobra.Command, results []deploy.Result, err er
 		{"HOST", plainColumn, func(r deploy.Result) string { return r.Host }},
 		{"STATE", plainColumn, func(r deploy.Result) string { return string(r.State) }},
 		{"ADDRESS", plainColumn, func(r deploy.Result) string { return r.Addr }},
-		{"DIRECTORY", looseColumn, func(r deploy.Result) string { return r.Dir }},
+		{"DIRECTORY", pathColumn, func(r deploy.Result) string { return r.Dir }},
 	}}
 	if err = cmp.Or(err, list.print(cmd, each(results, nil))); err != nil {
 		return err

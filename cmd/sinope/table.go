@@ -36,7 +36,10 @@ const (
 	numberColumn            // set to the right
 	spareColumn             // a number, which is left out when the table is too wide
 	looseColumn             // free text, which is cut when the table is too wide
+	pathColumn              // the same, but a path loses its beginning, which its neighbours share
 )
+
+func (k columnKind) loose() bool { return k == looseColumn || k == pathColumn }
 
 // listing prints a list as a table or, with --json, as one object a line.
 type listing[T any] struct {
@@ -123,6 +126,9 @@ func (t *table[T]) flush() {
 	for _, cells := range t.held {
 		var line strings.Builder
 		for i, cell := range cells {
+			if t.columns[i].kind == pathColumn && looksLikePath(cell) {
+				cell = shortenedInFront(cell, t.widths[i])
+			}
 			cell = shortened(cell, t.widths[i])
 			padding := strings.Repeat(" ", t.widths[i]-textWidth(cell))
 			if kind := t.columns[i].kind; kind == numberColumn || kind == spareColumn {
@@ -142,7 +148,7 @@ func (t *table[T]) dropSpares() {
 		for _, cells := range t.held {
 			widths[i] = max(widths[i], textWidth(cells[i]))
 		}
-		if c.kind == looseColumn {
+		if c.kind.loose() {
 			widths[i] = min(widths[i], roomy)
 		}
 		total += widths[i] + len(columnGap)
@@ -174,7 +180,7 @@ func (t *table[T]) measure() {
 	for ; total > t.room; total-- {
 		widest := -1
 		for i, c := range t.columns {
-			if c.kind == looseColumn && t.widths[i] > narrowest && (widest < 0 || t.widths[i] > t.widths[widest]) {
+			if c.kind.loose() && t.widths[i] > narrowest && (widest < 0 || t.widths[i] > t.widths[widest]) {
 				widest = i
 			}
 		}
@@ -183,4 +189,10 @@ func (t *table[T]) measure() {
 		}
 		t.widths[widest]--
 	}
+}
+
+// looksLikePath is false of a line of shell that only has a path among its words.
+func looksLikePath(text string) bool {
+	first, _, found := strings.Cut(text, "/")
+	return found && !strings.Contains(first, " ")
 }

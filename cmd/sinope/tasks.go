@@ -19,7 +19,7 @@ func newTasksCommand() *cobra.Command {
 		{"NODE", looseColumn, func(t client.Task) string { return t.Node }},
 		{"ATTEMPTS", numberColumn, func(t client.Task) string { return strconv.Itoa(t.Attempts) }},
 		{"TIME", numberColumn, func(t client.Task) string { return elapsed(t.Started, t.Finished) }},
-		{"VALUE", looseColumn, func(t client.Task) string { return strings.Join(t.Values, " ") }},
+		{"VALUE", pathColumn, func(t client.Task) string { return strings.Join(t.Values, " ") }},
 		{"REASON", looseColumn, func(t client.Task) string { return t.Reason }},
 	}}
 	cmd := &cobra.Command{

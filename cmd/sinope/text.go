@@ -104,3 +104,18 @@ func shortened(text string, room int) string {
 	}
 	return text
 }
+
+// shortenedInFront is shortened, but keeps the end.
+func shortenedInFront(text string, room int) string {
+	over := textWidth(text) - room
+	if over <= 0 {
+		return text
+	}
+	for i, r := range text {
+		if over < 0 { // the mark takes a cell too
+			return "…" + text[i:]
+		}
+		over -= runeWidth(r)
+	}
+	return "…"
+}

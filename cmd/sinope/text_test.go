@@ -19,7 +19,7 @@ func TestTablesFitAndHoldNoControlCharacters(t *testing.T) {
 		var printed strings.Builder
 		out := bufio.NewWriter(&printed)
 		cell := func(s string) string { return strings.Repeat(s, 3) }
-		tab := table[string]{out: out, room: 80, columns: []column[string]{{"A", looseColumn, cell}, {"B", looseColumn, cell}}}
+		tab := table[string]{out: out, room: 80, columns: []column[string]{{"A", looseColumn, cell}, {"B", pathColumn, func(s string) string { return "/" + cell(s) }}}}
 		for _, row := range rows {
 			tab.add(row)
 		}
@@ -37,6 +37,15 @@ func TestTablesFitAndHoldNoControlCharacters(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestALongPathKeepsItsName(t *testing.T) {
+	var printed strings.Builder
+	list := listing[string]{columns: []column[string]{{"VALUE", pathColumn, func(s string) string { return s }}}}
+	err := list.write(&printed, &printed, 12, each([]string{"data/scenes/north.tif", "gzip data/scenes/a", "a/b"}, nil))
+	if want := "VALUE\n…s/north.tif\ngzip data/s…\na/b\n"; err != nil || printed.String() != want {
+		t.Errorf("%q, %v", &printed, err)
+	}
 }
 
 func FuzzParseTarget(f *testing.F) {
