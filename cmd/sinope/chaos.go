@@ -78,6 +78,9 @@ func (o *chaosOptions) run(cmd *cobra.Command, name string) (err error) {
 	}
 	ctx, stop := interruptible(cmd.Context())
 	defer stop()
+	if isTerminal(cmd.ErrOrStderr()) {
+		cmd.PrintErrf("Running %s on %s, in real time. Ctrl-C stops it.\n", printable(scenario.Name), phrase.Counted(scenario.Nodes, "node"))
+	}
 	err = chaos.Series(ctx, scenario, o.Options, func(r chaos.Report) error {
 		if o.report.path != "" {
 			o.page.add(r)
