@@ -56,7 +56,7 @@ func addJobFlags(flags *pflag.FlagSet, s *job.Spec) {
 	flags.Var(parsed(&s.MaxFails, parseWhole), "max-fails", "cancel the rest once `N` tasks have failed")
 
 	flags.Var(parsed(&s.Priority, parseWhole), "priority", "jobs with a higher `N` go first")
-	flags.StringVar((*string)(&s.Policy), "policy", string(s.Policy), "place tasks by `POLICY`:\n"+policyList())
+	flags.StringVar((*string)(&s.Policy), "policy", string(s.Policy), "place tasks by `POLICY`:\n"+strings.TrimSpace(wrapped("", policyList(), 48)))
 	flags.Var(parsed(&s.MaxRunning, parsePositive), "max-running", "run at most `N` tasks at once")
 	flags.BoolVar(&s.OrderOnly, "order-only", s.OrderOnly, "stage in no outputs of parents, unless --in names them")
 	flags.StringVar(&s.Name, "name", s.Name, "call the job `NAME`")
