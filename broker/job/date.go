@@ -57,6 +57,8 @@ func parseDate(text string, today date) (date, error) {
 		return date{}, errors.New("names a day that does not exist")
 	case d.year < 1971 || d.year > today.year+200:
 		return date{}, errors.New("is not between 1971 and 200 years from now")
+	case ahead >= 0 && d.start().Weekday() != today.start().AddDate(0, 0, ahead).Weekday():
+		return date{}, fmt.Errorf("names two days, since %s is a %s; give only one", d.start().Format("2 January 2006"), d.start().Weekday())
 	}
 	return d, nil
 }

@@ -28,6 +28,9 @@ var yearLastPattern = sync.OnceValue(func() *regexp.Regexp {
 // It refuses what could be meant in two ways, such as "03/04/2027".
 func ParseDeadline(s string, now time.Time) (Time, error) {
 	text := strings.Join(strings.Fields(strings.ToLower(s)), " ")
+	if basic, err := time.Parse("20060102", text); err == nil {
+		return 0, fmt.Errorf("%q is a bare number; if it is a date, write %s", s, basic.Format(time.DateOnly))
+	}
 	if relative, ok := cutRelative(text); ok {
 		d, err := ParseDuration(relative)
 		if err != nil {
@@ -69,7 +72,7 @@ func (c clock) on(d date) time.Time {
 }
 
 func parseInstant(text string, now time.Time) (time.Time, error) {
-	text = strings.NewReplacer("noon", "12:00", "midnight", "24:00").Replace(text)
+	text = strings.NewReplacer("noon", "12:00", "midnight", "24:00", "a.m.", "am", "p.m.", "pm").Replace(text)
 	text = yearLastPattern().ReplaceAllString(text, "$2 $1")
 	at := clock{23, 59, 59 * time.Second, now.Location()}
 	match := clockPattern().FindStringSubmatch(text)

@@ -60,7 +60,7 @@ func TestPrintedUnitsReadBack(t *testing.T) {
 func TestParseDeadline(t *testing.T) {
 	for want, texts := range map[string]list{
 		"2027-03-01 12:45:00": {"45m", "+45m", "in 45 minutes", "now+00:45:00", "12:45", "0-00:45:00"},
-		"2027-03-01 18:00:00": {"18:00", "18:00:00", "6pm", "6:00 PM", "today 18:00", "17:00Z", "17:00 UTC", "18:00 CET"},
+		"2027-03-01 18:00:00": {"18:00", "18:00:00", "6pm", "6 p.m.", "6:00 PM", "today 18:00", "17:00Z", "17:00 UTC", "18:00 CET"},
 		"2027-03-02 09:00:00": {"9:00", "9am", "tomorrow 09:00", "Tuesday at 9am", "9am tomorrow"},
 		"2027-03-02 00:00:00": {"12am", "24:00", "midnight"},
 		"2027-03-02 12:00:00": {"tomorrow noon", "tomorrow at noon"},
@@ -82,6 +82,7 @@ func TestParseDeadline(t *testing.T) {
 	for text, want := range map[string]string{
 		"03/04/2027": "3 April or 4 March", "30": "no unit", "25/03/27": "four digits", "3-4": "four digits", "2027-02-30": "does not exist",
 		"25:00": "does not exist", "18:00 IST": "offset", "soon": "not a duration, a time or a date", "": "not a duration",
+		"Monday 4 March 2027": "is a Thursday", "tomorrow 4 March": "two days", "20270304": "write 2027-03-04",
 	} {
 		_, err := job.ParseDeadline(text, now())
 		refused(t, text, err, want)
