@@ -63,6 +63,7 @@ func TestBadJobFiles(t *testing.T) {
 		"name: a\ncommand:\n  - {}.png\n":  "job:3: YAML reads this brace",
 		"```yaml\nname: a\n```\n":          "job:1: this is a Markdown fence",
 		"{\n // mine\n \"name\": \"a\"}":   "job:2: JSON has no comments",
+		"// mine\n{\"name\": \"a\"}":       "job:1: JSON has no comments",
 		"env:\n\tA: b\n":                   "job:2: the line begins with a tab",
 		"name: [a]\n":                      "a list where one value belongs",
 		"command: ! grep a b\n":            "as a tag",

@@ -74,8 +74,8 @@ type Input struct {
 	Path string
 }
 
-// DeclaresFiles reports whether the job names inputs or outputs, so that each of its tasks
-// runs in a private directory.
+// DeclaresFiles reports whether the job names inputs or outputs, so that each of
+// its tasks runs in a private directory.
 func (s *Spec) DeclaresFiles() bool { return len(s.Each)+len(s.In)+len(s.With)+len(s.Out) > 0 }
 
 // Compile finds the placeholders of s. It does not touch the file system, and

@@ -85,7 +85,7 @@ func syntaxError(err error, text []byte) error {
 		if strings.HasPrefix(l, "```") {
 			return errorAt(i+1, "this is a Markdown fence; remove it")
 		}
-		if strings.HasPrefix(strings.TrimSpace(l), "//") && bytes.HasPrefix(text, []byte("{")) {
+		if strings.HasPrefix(strings.TrimSpace(l), "//") && (i == 0 || bytes.HasPrefix(text, []byte("{"))) {
 			return errorAt(i+1, "JSON has no comments; remove the line")
 		}
 		if strings.Contains(l, ":\u00a0") {

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -36,8 +38,7 @@ func DocumentOf(kind string, r io.Reader) (*yaml.Node, error) {
 		return nil, fmt.Errorf("it is larger than the limit of %v for a %s", maxFile, kind)
 	}
 	if json.Valid(data) {
-		// YAML has neither tabs for indenting nor this escape.
-		data = []byte(strings.NewReplacer("\t", " ", `\\`, `\\`, `\/`, "/").Replace(string(data)))
+		data = jsonAsYAML(data)
 	}
 	var root *yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
@@ -58,6 +59,21 @@ func DocumentOf(kind string, r io.Reader) (*yaml.Node, error) {
 	}
 }
 
+// jsonToken matches a string, or a tab between tokens.
+var jsonToken = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\t`)
+
+// jsonAsYAML respells what YAML lacks, line for line: tabs for indenting, and
+// escapes such as the surrogate pairs that Python writes.
+func jsonAsYAML(data []byte) []byte {
+	return jsonToken.ReplaceAllFunc(data, func(token []byte) []byte {
+		var text string
+		if json.Unmarshal(token, &text) != nil {
+			return []byte(" ")
+		}
+		return strconv.AppendQuote(nil, text)
+	})
+}
+
 // SyntaxError explains why text is not YAML. It looks first for what pasting
 // leaves behind, which the parser's own words do not show.
 func SyntaxError(err error, text string) error {
@@ -65,6 +81,8 @@ func SyntaxError(err error, text string) error {
 		switch {
 		case strings.HasPrefix(line, "```"):
 			return ErrorAt(i+1, "this is a Markdown fence; remove it")
+		case strings.HasPrefix(strings.TrimSpace(line), "//") && (i == 0 || strings.HasPrefix(text, "{")):
+			return ErrorAt(i+1, "JSON has no comments; remove the line")
 		case strings.Contains(line, ":\u00a0"):
 			return ErrorAt(i+1, "a no-break space follows the colon; type an ordinary space")
 		}
