@@ -73,13 +73,17 @@ func (p *Prepared) Len() int { return p.count }
 // of a submit, it finds again a job that is already there.
 func (p *Prepared) Fingerprint() string { return hex.EncodeToString(p.digest.Sum(nil)[:16]) }
 
+// FirstDeadline returns the earliest deadline of any task, or 0. It differs from
+// the spec's when the rows of a table have their own.
+func (p *Prepared) FirstDeadline() job.Time { return cmp.Or(p.earliest, p.spec.Deadline) }
+
 // Warnings says in plain words what is allowed, but is probably not meant.
 func (p *Prepared) Warnings() []string {
 	warnings := p.spec.Warnings()
 	if p.barren != nil {
 		warnings = append(warnings, fmt.Sprintf("the job begins empty (%v)", p.barren))
 	}
-	if first := cmp.Or(p.earliest, p.spec.Deadline); first != 0 && first.Std().Before(time.Now()) {
+	if first := p.FirstDeadline(); first != 0 && first.Std().Before(time.Now()) {
 		warnings = append(warnings, fmt.Sprintf("the deadline %v has passed already", first))
 	}
 	return warnings

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/sinope-grid/sinope/broker/client"
 	"github.com/sinope-grid/sinope/broker/job"
@@ -100,5 +101,16 @@ func TestFingerprintFollowsRowsAndInputsButNotTheDeadline(t *testing.T) {
 	writeFile(dir, "shared", "newer")
 	if third := prepare(t, spec).Fingerprint(); first == second || second == third {
 		t.Errorf("another row and another input gave %s, %s and %s", first, second, third)
+	}
+}
+
+func TestTheFirstDeadlineMayBeARows(t *testing.T) {
+	dir := t.TempDir()
+	writeFile(dir, "t.csv", "scene,deadline\na,2099-05-01T00:00:00Z\nb,2099-03-01T00:00:00Z\nc,\n")
+	in := func(month time.Month) job.Time { return job.TimeOf(time.Date(2099, month, 1, 0, 0, 0, 0, time.UTC)) }
+	for ofJob, want := range map[job.Time]job.Time{0: in(time.March), in(time.April): in(time.March), in(time.January): in(time.January)} {
+		if got := prepare(t, job.Spec{Dir: dir, Command: []string{"echo"}, Table: "t.csv", Deadline: ofJob}).FirstDeadline(); got != want {
+			t.Errorf("with %v for the job it is %v, not %v", ofJob, got, want)
+		}
 	}
 }
