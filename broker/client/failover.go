@@ -123,7 +123,8 @@ func unreachable(addr string, fault error) error {
 		fault = netErr.Err
 	}
 	if errors.Is(fault, syscall.ECONNREFUSED) {
-		return markedf(ErrUnreachable, "cannot reach the grid at %s: connection refused, so no node runs there", addr)
+		return markedf(ErrUnreachable, `cannot reach the grid at %s: connection refused, so no node runs there; `+
+			`start one with "sinope node" or "sinope up", or check the address`, addr)
 	}
 	return markedf(ErrUnreachable, "cannot reach the grid at %s: %s", addr, strings.TrimPrefix(fault.Error(), "connect: "))
 }
