@@ -85,6 +85,25 @@ func TestTracesPlainAndGzipped(t *testing.T) {
 	}
 }
 
+func TestATraceAsASpreadsheetSavesIt(t *testing.T) {
+	const row = "1 0 -1 10.5 1 -1 -1 -1 60 -1 -1 1 1 -1 -1 -1 -1 -1\n"
+	for _, text := range []string{
+		"Jobs of March 2027\nJob Submit Wait Run\n" + row,
+		strings.NewReplacer(" ", "\t", ".", ",").Replace(row),
+		"sep=;\n\"; Version: 2.2\";;\n;;;\n" + strings.NewReplacer(" ", ";", ".", ",").Replace(row),
+		"job,submit,wait\n" + strings.ReplaceAll(row, " ", ",") + ",,,\n",
+	} {
+		if got, err := readTrace(strings.NewReader(text)); err != nil || !slices.Equal(got, []traceJob{{0, 10.5, 60, 1}}) {
+			t.Errorf("%q reads as %v, %v", text, got, err)
+		}
+	}
+	for _, text := range []string{"x" + row, row + "A note\n", strings.Replace(row, "10.5", "1,250", 1)} {
+		if got, err := readTrace(strings.NewReader(text)); err == nil {
+			t.Errorf("%q reads as %v", text, got)
+		}
+	}
+}
+
 func TestABrokenTraceLineIsNamed(t *testing.T) {
 	const rest = " 1 -1 -1 -1 -1 -1 -1 1 1 -1 -1 -1 -1 -1"
 	for line, want := range map[string]string{

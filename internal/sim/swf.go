@@ -71,9 +71,8 @@ func readTrace(r io.Reader) (jobs []traceJob, err error) {
 	}
 	lines, number := bufio.NewScanner(job.DecodeText(r)), 1
 	for ; lines.Scan() && lines.Err() == nil; number++ {
-		line, _, _ := strings.Cut(lines.Text(), ";")
-		words := strings.Fields(line)
-		if len(words) == 0 {
+		words := traceWords(lines.Text())
+		if len(words) == 0 || len(jobs) == 0 && isTitle(words) {
 			continue
 		}
 		j, err := parseTraceJob(words)
@@ -90,15 +89,48 @@ func readTrace(r io.Reader) (jobs []traceJob, err error) {
 	return jobs, nil
 }
 
+// traceWords cuts a line at spaces, or at the semicolons or commas with which a
+// spreadsheet saves it. Any other semicolon begins a comment.
+func traceWords(line string) []string {
+	line = strings.TrimRight(line, ",; \t")
+	for _, separator := range []string{";", ","} {
+		if first, _, _ := strings.Cut(line, separator); strings.Count(line, separator) >= swfFields-1 && isNumber(first) {
+			return strings.Split(line, separator)
+		}
+	}
+	line, _, _ = strings.Cut(line, ";")
+	return strings.Fields(line)
+}
+
+// isTitle tells a title or the names of columns from a damaged job, which is mostly numbers.
+func isTitle(words []string) bool {
+	return !isNumber(words[0]) && 2*len(slices.DeleteFunc(slices.Clone(words), isNumber)) >= len(words)
+}
+
+func isNumber(word string) bool {
+	_, ok := traceNumber(word)
+	return ok
+}
+
+// traceNumber takes a decimal comma too, unless it could mark thousands.
+func traceNumber(word string) (float64, bool) {
+	word = strings.TrimSpace(word)
+	if whole, fraction, found := strings.Cut(word, ","); found && (len(fraction) != 3 || len(whole) > 3 || whole == "0") {
+		word = whole + "." + fraction
+	}
+	x, err := strconv.ParseFloat(word, 64)
+	return x, err == nil && x > -1e18 && x < 1e18
+}
+
 func parseTraceJob(words []string) (traceJob, error) {
 	if len(words) != swfFields {
 		return traceJob{}, fmt.Errorf("a job has %d fields, and this line has %d; mend it, or begin it with ; if it is a comment", swfFields, len(words))
 	}
 	var v [swfFields]float64
 	for i, word := range words {
-		x, err := strconv.ParseFloat(word, 64)
-		if err != nil || !(x > -1e18 && x < 1e18) {
-			return traceJob{}, fmt.Errorf("field %d, %.40q, is not a number; write -1 for unknown", i+1, word)
+		x, ok := traceNumber(word)
+		if !ok {
+			return traceJob{}, fmt.Errorf("field %d, %.40q, is not a number; write one such as 1500 or 1.5, or -1 for unknown", i+1, word)
 		}
 		v[i] = x
 	}
