@@ -8,7 +8,7 @@ type Service uint8
 // The numbers are stored.
 const (
 	Serving Service = iota
-	// Draining takes no new tasks and no new copies, until it is undone.
+	// Draining takes no new tasks, and copies only when no other node can, until it is undone.
 	Draining
 	// Retiring is Draining, and gives up its vote. It ends in Removed.
 	Retiring
