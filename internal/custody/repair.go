@@ -20,16 +20,20 @@ const (
 	glance = 200 * time.Millisecond
 	// auditPeriod is how often a sample of the copies is looked for.
 	auditPeriod = 10 * time.Second
+	// A survey looks at every blob, so without a reason the pause before the next
+	// doubles between these. It starts short after nodes have come or gone, since
+	// a copy may fail, and a late report may name a holder that is lost.
+	firstPause, lastPause = time.Second, time.Minute
 )
 
 // Repair is the leader's duty of making up the copies that were lost, or never
 // made for want of nodes, and of emptying nodes that leave.
 func (k *Keeper) Repair(ctx context.Context) {
 	var roster uint64
-	for audited, audits := time.Now(), 0; beacon.Wait(ctx, nil, glance); {
+	var pause time.Duration
+	for audited, surveyed := time.Now(), time.Now(); beacon.Wait(ctx, nil, glance); {
 		if time.Since(audited) > auditPeriod {
-			// A survey looks at every blob, so without a reason there is one only now and then.
-			if audits++; k.audit(ctx) || audits%6 == 0 {
+			if k.audit(ctx) {
 				roster = 0
 			}
 			audited = time.Now()
@@ -40,11 +44,17 @@ func (k *Keeper) Repair(ctx context.Context) {
 		var emptying bool
 		k.Replica.View(func(l *ledger.Ledger) {
 			emptying = slices.ContainsFunc(l.Nodes(), func(n *ledger.Node) bool { return n.Live() && n.Stopping || n.Service == ledger.Retiring })
-			if l.Roster != roster || emptying {
-				roster = l.Roster
-				short, forsaken = k.survey(l)
-				emptied = k.emptied(l)
+			switch {
+			case l.Roster != roster || emptying:
+				pause = firstPause
+			case time.Since(surveyed) > pause:
+				pause = min(2*pause, lastPause)
+			default:
+				return
 			}
+			roster, surveyed = l.Roster, time.Now()
+			short, forsaken = k.survey(l)
+			emptied = k.emptied(l)
 		})
 		var abroad []*shortage
 		for _, s := range short {
