@@ -57,6 +57,15 @@ func sayDeadlines(cmd *cobra.Command, jobs []*client.Prepared) {
 	}
 }
 
+// sayRowDeadlines shows how the deadlines in tables were read, by the first of each.
+func sayRowDeadlines(cmd *cobra.Command, jobs ...*client.Prepared) {
+	for _, prepared := range jobs {
+		if first := prepared.FirstDeadline(); first != prepared.Spec().Deadline {
+			cmd.PrintErrf("The first deadline in the table is %v.\n", first)
+		}
+	}
+}
+
 // taskLines has the command of a task, or each of its steps on a line.
 func taskLines(spec *job.Spec, task job.Task) string {
 	line := func(args []string, shell bool) string {

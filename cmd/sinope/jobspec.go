@@ -66,6 +66,7 @@ func prepareJobs(cmd *cobra.Command, members job.Pipeline) (*client.Pipeline, er
 	pipeline, err := client.PreparePipeline(members, cmd.InOrStdin())
 	if err == nil {
 		warn(cmd, pipeline.Warnings())
+		sayRowDeadlines(cmd, pipeline.Jobs()...)
 	}
 	return pipeline, err
 }
