@@ -40,7 +40,7 @@ type request struct {
 	Stdout, Stderr bool
 	Timeout        time.Duration
 	MemLimit       int64
-	Nice           int `msgpack:",omitempty"`
+	Nice           int
 	Pausable       bool
 	// Mark is the number that every process of the tree inherits.
 	Mark uint64

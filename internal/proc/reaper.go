@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/vmihailenco/msgpack/v5"
 	"golang.org/x/sys/unix"
@@ -22,6 +23,10 @@ const (
 	// the process that cleans up after them.
 	reaperName = "task-reaper"
 	controlFD  = 3
+	// yieldPeriod is how often a busy lane passes through the runtime's scheduler.
+	// One that has not for 10 ms loses its processor, and the runtime's monitor
+	// thread then wakes some 60 times in quick succession.
+	yieldPeriod = 4 * time.Millisecond
 )
 
 func isReaper() bool { return len(os.Args) == 1 && os.Args[0] == reaperName }
@@ -126,7 +131,7 @@ func (r *reaper) serve(conn socket) {
 	launcher := &launcher{reaper: r}
 	out := &relay{conn: conn}
 	var env, scratch []string
-	for {
+	for yielded := time.Now(); ; {
 		var req request
 		kind, body, err := frames.next()
 		if err == nil && kind != frameRequest {
@@ -141,6 +146,10 @@ func (r *reaper) serve(conn socket) {
 		outcome := r.run(&req, launcher, frames, out)
 		if out.finish(&outcome) != nil {
 			return
+		}
+		if now := time.Now(); now.Sub(yielded) > yieldPeriod {
+			yielded = now
+			runtime.Gosched()
 		}
 	}
 }
