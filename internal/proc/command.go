@@ -1,8 +1,8 @@
 // Package proc starts task processes and sees to it that none outlives its task.
 //
 // A [Supervisor] forks no task itself. It starts one small helper, the reaper,
-// and holds a socket to it, a lane, for each command that is running. The
-// reaper starts the command, enforces its limits and sends back its output.
+// and holds a connection to it, a lane, for each command that is running.
+// The reaper starts the command, enforces its limits and sends back its output.
 // When a lane closes, on a cancel or because the node died, the reaper ends
 // that command's tree of processes.
 //

@@ -1,27 +1,44 @@
 package proc
 
 import (
+	"bufio"
 	"fmt"
+	"math/rand/v2"
 	"net"
+	"os"
 	"sync/atomic"
 
 	"github.com/vmihailenco/msgpack/v5"
 )
 
-// lane is the supervisor's end of a socket that runs one command at a time.
+// lane is the supervisor's end of a connection that runs one command at a time.
 type lane struct {
-	conn   *net.UnixConn
-	frames frameReader
-	mark   uint64
-	buf    []byte
-	env    []string // as last sent
-	hungUp atomic.Bool
+	// orders is a pipe. Were they sent on the socket, the runtime's poller would
+	// wake each time that the reaper read one, to say that there is room.
+	orders  *os.File
+	answers *net.UnixConn
+	frames  frameReader
+	mark    uint64
+	buf     []byte
+	env     []string // as last sent
+	hungUp  atomic.Bool
+}
+
+func newLane(orders *os.File, answers *net.UnixConn) *lane {
+	// A mark is too large to act as a limit, and is unique on the machine.
+	mark := 1<<61 | rand.Uint64()>>3
+	return &lane{orders: orders, answers: answers, frames: frameReader{r: bufio.NewReader(answers)}, mark: mark}
 }
 
 // hangUp stops the lane's command. Its last output and outcome still arrive.
 func (l *lane) hangUp() {
 	l.hungUp.Store(true)
-	_ = l.conn.CloseWrite() // fails only if the lane has closed already
+	l.orders.Close()
+}
+
+func (l *lane) close() {
+	l.orders.Close()
+	l.answers.Close()
 }
 
 func (l *lane) send(c *Command) (err error) {
@@ -36,7 +53,7 @@ func (l *lane) send(c *Command) (err error) {
 	})
 	if err == nil {
 		l.env = append(l.env[:same], c.Env[same:]...)
-		_, err = l.conn.Write(l.buf)
+		_, err = l.orders.Write(l.buf)
 	}
 	return err
 }
@@ -88,7 +105,7 @@ func (l *lane) forward(pause <-chan bool) (stop func()) {
 				if stopped {
 					kind = frameStop
 				}
-				if _, err := l.conn.Write(appendHeader(nil, kind, 0)); err != nil || !open {
+				if _, err := l.orders.Write(appendHeader(nil, kind, 0)); err != nil || !open {
 					return
 				}
 			case <-quit:

@@ -1,10 +1,8 @@
 package proc
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -53,22 +51,27 @@ func startReaper() (*reaperLink, error) {
 }
 
 func (r *reaperLink) openLane() (*lane, error) {
-	conn, theirs, err := socketPair()
+	answers, theirAnswers, err := socketPair()
 	if err != nil {
 		return nil, err
 	}
-	defer theirs.Close()
-	if _, _, err := r.control.WriteMsgUnix([]byte{0}, syscall.UnixRights(int(theirs.Fd())), nil); err != nil {
-		conn.Close()
+	defer theirAnswers.Close()
+	theirOrders, orders, err := os.Pipe()
+	if err != nil {
+		answers.Close()
+		return nil, err
+	}
+	defer theirOrders.Close()
+	l := newLane(orders, answers)
+	if _, _, err := r.control.WriteMsgUnix([]byte{0}, syscall.UnixRights(int(theirOrders.Fd()), int(theirAnswers.Fd())), nil); err != nil {
+		l.close()
 		if errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.ENOTCONN) {
 			return nil, errReaperGone
 		}
 		return nil, err
 	}
 	r.used = true
-	// A mark is too large to act as a limit, and is unique on the machine.
-	mark := 1<<61 | rand.Uint64()>>3
-	return &lane{conn: conn, frames: frameReader{r: bufio.NewReader(conn)}, mark: mark}, nil
+	return l, nil
 }
 
 // close waits for the reaper to exit. One that never had a lane may still be

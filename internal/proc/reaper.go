@@ -78,14 +78,19 @@ func runReaper() error {
 	var lanes sync.WaitGroup
 	defer lanes.Wait()
 	for {
-		fds, err := acceptLanes()
+		fds, err := acceptLane()
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
 		}
+		if len(fds) == 2 {
+			lanes.Go(func() { r.serve(descriptor(fds[0]), descriptor(fds[1])) })
+			continue
+		}
+		// The reaper is out of descriptors. The supervisor sees the lane close.
 		for _, fd := range fds {
-			lanes.Go(func() { r.serve(socket(fd)) })
+			unix.Close(fd)
 		}
 	}
 }
@@ -99,13 +104,14 @@ func leaveTerminal() {
 	}
 }
 
-// acceptLanes waits for the next message on the control socket.
-func acceptLanes() ([]int, error) {
-	socket(controlFD).await(unix.POLLIN)
+// acceptLane waits for the next message on the control socket, and returns a
+// lane's descriptors: that of its orders, and that of its answers.
+func acceptLane() ([]int, error) {
+	descriptor(controlFD).await(unix.POLLIN)
 	// No command may start before the new descriptors are close-on-exec.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	rights := make([]byte, unix.CmsgSpace(4))
+	rights := make([]byte, unix.CmsgSpace(2*4))
 	n, size, _, _, err := unix.Recvmsg(controlFD, make([]byte, 1), rights, 0)
 	if err != nil {
 		return nil, err
@@ -124,16 +130,24 @@ func acceptLanes() ([]int, error) {
 	return fds, err
 }
 
+// inlet is the reaper's end of a lane's orders.
+type inlet struct {
+	frameReader
+	from descriptor
+}
+
 // serve runs a lane's commands, one after another, until the lane closes.
-func (r *reaper) serve(conn socket) {
-	defer unix.Close(int(conn))
-	frames := &frameReader{r: bufio.NewReaderSize(conn, 16<<10)}
+func (r *reaper) serve(orders, answers descriptor) {
+	// The orders close first, so that none is taken once the supervisor has seen the end.
+	defer unix.Close(int(answers))
+	defer unix.Close(int(orders))
+	in := &inlet{from: orders, frameReader: frameReader{r: bufio.NewReaderSize(orders, 16<<10)}}
 	launcher := &launcher{reaper: r}
-	out := &relay{conn: conn}
+	out := &relay{conn: answers}
 	var env, scratch []string
 	for yielded := time.Now(); ; {
 		var req request
-		kind, body, err := frames.next()
+		kind, body, err := in.next()
 		if err == nil && kind != frameRequest {
 			continue // an order that crossed the last command's outcome
 		}
@@ -143,7 +157,7 @@ func (r *reaper) serve(conn socket) {
 		env = append(env[:req.SameEnv], req.Env...)
 		scratch = append(scratch[:0], env...) // which the launcher changes
 		req.Env = scratch
-		outcome := r.run(&req, launcher, frames, out)
+		outcome := r.run(&req, launcher, in, out)
 		if out.finish(&outcome) != nil {
 			return
 		}
@@ -154,7 +168,7 @@ func (r *reaper) serve(conn socket) {
 	}
 }
 
-func (r *reaper) run(req *request, launcher *launcher, in *frameReader, out *relay) Outcome {
+func (r *reaper) run(req *request, launcher *launcher, in *inlet, out *relay) Outcome {
 	r.trees.Add(1)
 	defer r.trees.Add(-1)
 	stdout, stderr, err := out.open(req, r.devNull)

@@ -16,7 +16,7 @@ const (
 // relay carries a command's output from its pipes to the lane. It never blocks
 // while the command runs, so limits hold even if the node is slow or paused.
 type relay struct {
-	conn socket
+	conn descriptor
 	// pipes are stdout's and stderr's. The reaper keeps the writing ends too, so
 	// that their closing does not wake it just ahead of the exit.
 	pipes []outputPipe

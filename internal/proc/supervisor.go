@@ -117,7 +117,7 @@ func (s *Supervisor) release(l *lane, reusable bool) {
 	if reusable && !l.hungUp.Load() {
 		s.idle = append(s.idle, l)
 	} else {
-		l.conn.Close()
+		l.close()
 	}
 }
 
@@ -129,7 +129,7 @@ func (s *Supervisor) Close() error {
 		l.hangUp()
 	}
 	for _, l := range s.idle {
-		l.conn.Close()
+		l.close()
 	}
 	s.reaper, s.idle = nil, nil
 	s.mu.Unlock()

@@ -26,7 +26,7 @@ const (
 type watch struct {
 	reaper *reaper
 	req    *request
-	in     *frameReader
+	in     *inlet
 	out    *relay
 	main   child
 
@@ -85,7 +85,7 @@ func (w *watch) wait(now time.Time) (exit, orders bool) {
 	}
 	room := [4]unix.PollFd{{Fd: int32(w.main.exitFD), Events: unix.POLLIN}, {Fd: -1, Events: unix.POLLIN}}
 	if !w.hungUp {
-		room[1].Fd = int32(w.out.conn)
+		room[1].Fd = int32(w.in.from)
 	}
 	fds := w.out.interest(room[:2])
 	// A poll that fails leaves nothing marked ready, which is harmless.

@@ -7,12 +7,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// socket is a non-blocking descriptor that its thread waits on directly, which
+// descriptor is non-blocking, and its thread waits on it directly, which
 // takes fewer wake-ups than the runtime's poller does.
-type socket int
+type descriptor int
 
-func (s socket) await(events int16) {
-	fds := [1]unix.PollFd{{Fd: int32(s), Events: events}}
+func (d descriptor) await(events int16) {
+	fds := [1]unix.PollFd{{Fd: int32(d), Events: events}}
 	for {
 		if _, err := unix.Poll(fds[:], -1); !errors.Is(err, unix.EINTR) {
 			return
@@ -20,10 +20,10 @@ func (s socket) await(events int16) {
 	}
 }
 
-func (s socket) Read(p []byte) (int, error) {
+func (d descriptor) Read(p []byte) (int, error) {
 	for {
-		s.await(unix.POLLIN)
-		switch n, err := unix.Read(int(s), p); {
+		d.await(unix.POLLIN)
+		switch n, err := unix.Read(int(d), p); {
 		case n > 0:
 			return n, nil
 		case err == nil:
