@@ -62,6 +62,8 @@ type template struct {
 	compiled *job.Template
 	broken   error
 	users    int
+	// home is of the directory that the job was submitted from.
+	home sighting
 
 	mu     sync.Mutex
 	shared []job.File

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/sinope-grid/sinope/broker/job"
 	"github.com/sinope-grid/sinope/internal/custody"
@@ -52,8 +54,11 @@ func (e *Executor) perform(ctx context.Context, a *attempt, node string) error {
 	if err != nil {
 		return err
 	}
-	if !task.Private && isDir(t.Spec.Dir) {
-		return e.execute(ctx, a, task, t.Spec.Dir, node)
+	if !task.Private && t.home.exists(t.Spec.Dir) {
+		if err = e.execute(ctx, a, task, t.Spec.Dir, node); err != nil {
+			t.home.forget()
+		}
+		return err
 	}
 
 	box, err := e.stage(ctx, a, task)
@@ -116,7 +121,22 @@ func hintUndeclared(err error, task job.Task, home, dir string) error {
 	return err
 }
 
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
+// sightingLife is how long a directory is taken to be there once it was seen.
+// Looking for each of many short tasks would wake the runtime's monitor thread as often.
+const sightingLife = 10 * time.Millisecond
+
+// sighting is when a directory was last seen.
+type sighting struct{ at atomic.Pointer[time.Time] }
+
+func (s *sighting) exists(dir string) bool {
+	if at := s.at.Load(); at != nil && time.Since(*at) < sightingLife {
+		return true
+	}
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return false
+	}
+	s.at.Store(new(time.Now()))
+	return true
 }
+
+func (s *sighting) forget() { s.at.Store(nil) }

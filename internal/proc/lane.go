@@ -3,31 +3,39 @@ package proc
 import (
 	"bufio"
 	"fmt"
+	"io"
 	"math/rand/v2"
-	"net"
-	"os"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/vmihailenco/msgpack/v5"
 )
+
+// stream is a pipe or a socket that the runtime's poller waits for.
+type stream interface {
+	io.ReadWriteCloser
+	syscall.Conn
+}
 
 // lane is the supervisor's end of a connection that runs one command at a time.
 type lane struct {
 	// orders is a pipe. Were they sent on the socket, the runtime's poller would
 	// wake each time that the reaper read one, to say that there is room.
-	orders  *os.File
-	answers *net.UnixConn
-	frames  frameReader
-	mark    uint64
-	buf     []byte
-	env     []string // as last sent
-	hungUp  atomic.Bool
+	orders  stream
+	answers stream
+	// requests writes to orders, and frames reads answers.
+	requests io.Writer
+	frames   frameReader
+	mark     uint64
+	buf      []byte
+	env      []string // as last sent
+	hungUp   atomic.Bool
 }
 
-func newLane(orders *os.File, answers *net.UnixConn) *lane {
+func newLane(orders, answers stream) *lane {
 	// A mark is too large to act as a limit, and is unique on the machine.
 	mark := 1<<61 | rand.Uint64()>>3
-	return &lane{orders: orders, answers: answers, frames: frameReader{r: bufio.NewReader(answers)}, mark: mark}
+	return &lane{orders: orders, answers: answers, requests: quietly(orders), frames: frameReader{r: bufio.NewReader(quietly(answers))}, mark: mark}
 }
 
 // hangUp stops the lane's command. Its last output and outcome still arrive.
@@ -53,7 +61,7 @@ func (l *lane) send(c *Command) (err error) {
 	})
 	if err == nil {
 		l.env = append(l.env[:same], c.Env[same:]...)
-		_, err = l.orders.Write(l.buf)
+		_, err = l.requests.Write(l.buf)
 	}
 	return err
 }

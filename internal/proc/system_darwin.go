@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"io"
 	"os"
 	"syscall"
 
@@ -37,3 +38,6 @@ func closedOnExec(open func() ([2]int, error)) ([2]int, error) {
 // openExitFD returns -1, so exits are polled for: macOS has no descriptor of a
 // process that poll accepts.
 func openExitFD(int) int { return -1 }
+
+// quietly saves nothing, since macOS takes system calls only through its library.
+func quietly(s stream) io.ReadWriter { return s }
