@@ -12,19 +12,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// markResource holds a tree's mark as its soft limit. Linux has not enforced
-// this limit since 2.4, and a process inherits it through fork, exec, setsid, a
-// cleared environment and closed descriptors.
-const markResource = unix.RLIMIT_LOCKS
-
 // family is the reaper's view of its descendants.
 type family struct {
-	// forking is held while the reaper wears a mark for a child to inherit.
-	forking  sync.Mutex
-	unmarked unix.Rlimit
-	// mains holds the main processes. It is kept, under forking, only if there is
-	// no orphanList.
-	mains map[int]bool
+	marker *marker
+
+	// forking guards mains, which holds the main processes. They are used only if
+	// there is no orphanList.
+	forking sync.Mutex
+	mains   map[int]bool
 
 	// reaping keeps one lane from collecting a process that another has listed.
 	reaping sync.Mutex
@@ -38,30 +33,25 @@ type family struct {
 
 func newFamily() *family {
 	// A sandbox may refuse any of these. Trees are then known by their groups.
-	f := &family{mains: map[int]bool{}}
+	f := &family{marker: newMarker(), mains: map[int]bool{}}
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-	_ = unix.Getrlimit(markResource, &f.unmarked)
 	_ = os.WriteFile("/proc/self/comm", []byte(reaperName), 0)
 	f.orphanList, _ = unix.Open(fmt.Sprintf("/proc/self/task/%d/children", os.Getpid()), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	return f
 }
 
 func (f *family) forkExec(path string, args []string, attr *syscall.ProcAttr, mark uint64) (int, error) {
-	f.forking.Lock()
-	defer f.forking.Unlock()
-	if unix.Setrlimit(markResource, &unix.Rlimit{Cur: mark, Max: f.unmarked.Max}) == nil {
-		defer unix.Setrlimit(markResource, &f.unmarked) //nolint:errcheck // it held this value before
+	if f.orphanList < 0 {
+		f.forking.Lock()
+		defer f.forking.Unlock()
 	}
+	f.marker.wear(mark)
+	defer f.marker.shed(mark)
 	pid, err := syscall.ForkExec(path, args, attr)
 	if err == nil && f.orphanList < 0 {
 		f.mains[pid] = true
 	}
 	return pid, err
-}
-
-func hasMark(pid int, mark uint64) bool {
-	var limit unix.Rlimit
-	return unix.Prlimit(pid, markResource, nil, &limit) == nil && limit.Cur == mark
 }
 
 // members lists the processes of a tree. An orphan that has shed both its mark
@@ -146,19 +136,4 @@ func (f *family) peakMemory(usage *unix.Rusage) int64 {
 		return 0
 	}
 	return peak
-}
-
-// killMarked ends a tree whose reaper has died. It repeats, because a process
-// may fork after it was listed.
-func killMarked(mark uint64) {
-	killed := map[int]bool{}
-	for before := -1; len(killed) > before; {
-		before = len(killed)
-		for _, pid := range allPIDs() {
-			if !killed[pid] && hasMark(pid, mark) {
-				killed[pid] = true
-				_ = unix.Kill(pid, unix.SIGKILL)
-			}
-		}
-	}
 }

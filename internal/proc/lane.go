@@ -26,16 +26,14 @@ type lane struct {
 	// requests writes to orders, and frames reads answers.
 	requests io.Writer
 	frames   frameReader
-	mark     uint64
+	mark     uint64 // of the latest command
 	buf      []byte
 	env      []string // as last sent
 	hungUp   atomic.Bool
 }
 
 func newLane(orders, answers stream) *lane {
-	// A mark is too large to act as a limit, and is unique on the machine.
-	mark := 1<<61 | rand.Uint64()>>3
-	return &lane{orders: orders, answers: answers, requests: quietly(orders), frames: frameReader{r: bufio.NewReader(quietly(answers))}, mark: mark}
+	return &lane{orders: orders, answers: answers, requests: quietly(orders), frames: frameReader{r: bufio.NewReader(quietly(answers))}}
 }
 
 // hangUp stops the lane's command. Its last output and outcome still arrive.
@@ -50,6 +48,8 @@ func (l *lane) close() {
 }
 
 func (l *lane) send(c *Command) (err error) {
+	// A mark is too large to act as a limit, and is unique on the machine.
+	l.mark = 1<<61 | rand.Uint64()>>3
 	same := 0
 	for same < min(len(l.env), len(c.Env)) && l.env[same] == c.Env[same] {
 		same++

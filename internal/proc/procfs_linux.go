@@ -35,10 +35,14 @@ func allPIDs() []int { return numberedEntries("/proc") }
 
 func childrenOf(pid int) (children []int) {
 	for _, thread := range numberedEntries(fmt.Sprintf("/proc/%d/task", pid)) {
-		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%d/children", pid, thread))
-		children = append(children, parsePIDs(text)...)
+		children = append(children, childrenOfThread(pid, thread)...)
 	}
 	return children
+}
+
+func childrenOfThread(pid, thread int) []int {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%d/children", pid, thread))
+	return parsePIDs(text)
 }
 
 func childrenByParent() map[int][]int {
