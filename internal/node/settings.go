@@ -11,7 +11,8 @@ import (
 )
 
 // settings is what a node was told to be. It is kept in the directory, so that a
-// restart without flags does not rename a node, or set a broker to run tasks.
+// restart without flags does not rename a node, set a broker to run tasks, or
+// open a port that was on loopback to the network.
 type settings struct {
 	Name   string       `msgpack:"name,omitempty"`
 	Site   string       `msgpack:"site,omitempty"`
@@ -19,6 +20,9 @@ type settings struct {
 	Mem    job.Size     `msgpack:"mem,omitempty"`
 	Labels []string     `msgpack:"labels,omitempty"`
 	Roles  ledger.Roles `msgpack:"roles"`
+
+	Listen    string `msgpack:"listen,omitempty"`
+	Advertise string `msgpack:"advertise,omitempty"`
 
 	GPUs         int             `msgpack:"gpus,omitempty"`
 	Nice         int             `msgpack:"nice,omitempty"`
@@ -36,6 +40,10 @@ func (c *Config) remember(last settings) settings {
 		last = settings{}
 	}
 	c.Name, c.Site, c.Roles = cmp.Or(c.Name, last.Name), cmp.Or(c.Site, last.Site), cmp.Or(c.Roles, last.Roles)
+	if slices.Contains(c.Given, "listen") {
+		last.Advertise = "" // it led to the old port
+	}
+	c.Listen, c.Advertise = orLast(c, "listen", c.Listen, last.Listen), orLast(c, "advertise", c.Advertise, last.Advertise)
 	c.CPUs, c.Mem = cmp.Or(c.CPUs, last.CPUs), cmp.Or(c.Mem, last.Mem)
 	if c.Labels == nil {
 		c.Labels = last.Labels
@@ -51,7 +59,7 @@ func (c *Config) remember(last settings) settings {
 		c.Yield.Load, c.Yield.Move = cmp.Or(c.Yield.Load, last.Yield.Load), cmp.Or(c.Yield.Move, last.Yield.Move)
 	}
 	return settings{
-		Name: c.Name, Site: c.Site, CPUs: c.CPUs, Mem: c.Mem, Labels: c.Labels, Roles: c.Roles,
+		Name: c.Name, Site: c.Site, CPUs: c.CPUs, Mem: c.Mem, Labels: c.Labels, Roles: c.Roles, Listen: c.Listen, Advertise: c.Advertise,
 		GPUs: c.GPUs, Nice: c.Nice, Yield: c.Yield, Buffer: c.Buffer, Pool: c.Pool, OutboundOnly: c.OutboundOnly, LoadReports: c.LoadReports,
 	}
 }

@@ -23,3 +23,20 @@ func TestSettingsLastUntilTheyAreUndone(t *testing.T) {
 		t.Errorf("a config file leaves %+v", got)
 	}
 }
+
+func TestTheAddressesLastUntilTheNodeMoves(t *testing.T) {
+	last := settings{Listen: "127.0.0.1:7500", Advertise: "gate:7500"}
+	for name, c := range map[string]struct {
+		config Config
+		want   settings
+	}{
+		"no flags":          {Config{}, last},
+		"another port":      {Config{Listen: ":7600", Given: []string{"listen"}}, settings{Listen: ":7600"}},
+		"another gate":      {Config{Advertise: "door:1", Given: []string{"advertise"}}, settings{Listen: last.Listen, Advertise: "door:1"}},
+		"the default again": {Config{Given: []string{"listen"}}, settings{}},
+	} {
+		if got := c.config.remember(last); !reflect.DeepEqual(got, c.want) {
+			t.Errorf("%s: it keeps %+v, want %+v", name, got, c.want)
+		}
+	}
+}
