@@ -25,6 +25,8 @@ type site struct {
 	t   *testing.T
 	web *http.Client
 	dir string
+	// addr is where requests go: at first, to the node that does not lead.
+	addr string
 }
 
 func newSite(t *testing.T) site {
@@ -40,7 +42,7 @@ func newSite(t *testing.T) site {
 	}
 	web := &http.Client{Transport: &http.Transport{TLSClientConfig: token.ClientTLS()}}
 	t.Cleanup(web.CloseIdleConnections)
-	return site{grid, t, web, dir}
+	return site{grid, t, web, dir, grid.Addrs()[1]}
 }
 
 type answer struct {
@@ -53,7 +55,7 @@ type answer struct {
 func (s site) send(request, body, authorization string) answer {
 	s.t.Helper()
 	method, path, _ := strings.Cut(request, " ")
-	req, _ := http.NewRequest(method, "https://"+s.Addrs()[1]+path, strings.NewReader(body))
+	req, _ := http.NewRequest(method, "https://"+s.addr+path, strings.NewReader(body))
 	req.Header.Set("Authorization", authorization)
 	resp, err := s.web.Do(req)
 	if err != nil {

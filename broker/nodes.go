@@ -100,7 +100,12 @@ func (b *Broker) setService(service ledger.Service) handler {
 
 func checkService(l *ledger.Ledger, name string, service ledger.Service) (id string, err error) {
 	nodes := l.Nodes()
-	i := slices.IndexFunc(nodes, func(n *ledger.Node) bool { return (n.Name == name || n.ID == name) && n.Service != ledger.Removed })
+	named := func(n *ledger.Node) bool { return n.Name == name || n.ID == name }
+	i := slices.IndexFunc(nodes, func(n *ledger.Node) bool { return named(n) && n.Service != ledger.Removed })
+	if i < 0 && service == ledger.Retiring {
+		// A node that passed its own removal on may go before it can answer, and the client then asks another.
+		i = slices.IndexFunc(nodes, named)
+	}
 	if i < 0 {
 		return "", fail(api.NotFound, `there is no node %.100q; "sinope nodes" lists them`, name)
 	}

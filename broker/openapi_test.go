@@ -134,10 +134,11 @@ func TestEveryRouteAnswersAsItIsDescribed(t *testing.T) {
 	s.check(200, "POST /v1/jobs/1/retry", `{"failed": true}`)
 	s.check(200, "POST /v1/jobs/1/cancel", "")
 	s.check(200, "DELETE /v1/jobs/1", "")
-	ids := regexp.MustCompile(`"id":"([^"]+)"`).FindAllStringSubmatch(s.check(200, "GET /v1/nodes", ""), -1)
-	s.check(200, "POST /v1/nodes/"+ids[0][1]+"/drain", "")
-	s.check(200, "POST /v1/nodes/"+ids[0][1]+"/undrain", "")
-	s.check(200, "DELETE /v1/nodes/"+ids[1][1], "")
+	id := regexp.MustCompile(`"id":"([^"]+)"`).FindStringSubmatch(s.check(200, "GET /v1/nodes", ""))[1]
+	s.check(200, "POST /v1/nodes/"+id+"/drain", "")
+	s.check(200, "POST /v1/nodes/"+id+"/undrain", "")
+	s.addr = s.Addrs()[0] // the other stops answering as it is removed
+	s.check(200, "DELETE /v1/nodes/node2", "")
 	s.check(200, "POST /v1/token", "")
 	for pattern := range s.untried {
 		t.Errorf("this test does not try %s", pattern)

@@ -96,6 +96,7 @@ func TestRemovingTheFirstNodesLosesNothing(t *testing.T) {
 	if nodes := list[client.Node](g, "nodes"); len(nodes) != 1 || !nodes[0].Leader || g.do("logs", "1") != numbers(10) {
 		t.Errorf("what is left is %+v", nodes)
 	}
+	g.do("remove", "n1") // as when the first answer is lost
 	if r := g.try("remove", "n3"); r.code == 0 || !strings.Contains(r.stderr, "add a node first") {
 		t.Errorf("removing the last node gave %+v", r)
 	}
