@@ -121,6 +121,7 @@ func (w *world) begin(args ...string) (wait func() string) {
 	w.t.Cleanup(func() {
 		if limit.Stop(); cmd.ProcessState == nil {
 			_, _ = cmd.Process.Kill(), cmd.Wait()
+			w.t.Logf("sinope %v had said:\n%s%s", args, &stdout, &stderr)
 		}
 	})
 	return func() string {

@@ -36,11 +36,13 @@ func TestThePipelineGivesTheSameBytesThoughASiteIsCutOff(t *testing.T) {
 	gateway := lab.start(leader, "--roles", "broker")
 	home.allowOnly(gateway)
 	hidden := home.start(gateway, "--outbound-only")
-	pool := cluster.start(leader, "--roles", "executor", "--backend", "slurm", "--cpus", "2")
 
 	pipeline := []string{filepath.Join(recipe, "pipeline.yaml"), "--param", "images=" + images, "--to"}
 	finish := w.begin(append(append([]string{"submit", "--wait"}, pipeline...), "spread")...)
 	hidden.until("is in mid-run", func(n client.Node) bool { return n.Done > 0 && n.Running > 0 })
+	// The pool joins only now. Linux shares the cores out by session and each batch job
+	// is one, so on a busy machine the pool could do everything before home did one task.
+	pool := cluster.start(leader, "--roles", "executor", "--backend", "slurm", "--cpus", "2")
 	home.cut()
 	before := pool.shown().Done
 	hidden.until("is lost", lost)
