@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/sinope-grid/sinope/internal/phrase"
 )
 
 // cutHeading drops the titles and column names above the first number, and
@@ -78,7 +80,7 @@ func cutLabels(heading row, rows []row) ([]row, error) {
 	inList := len(first.cells) == 1 && isNumeric(first.cells[0])
 	if !heading.spaced && len(heading.cells) > len(first.cells) && !inList {
 		return nil, first.errorf("%s here, but line %d names %d columns; fill in the rest",
-			count(len(first.cells), "cell"), heading.line, len(heading.cells))
+			phrase.Counted(len(first.cells), "cell"), heading.line, len(heading.cells))
 	}
 	isTime := func(r row) bool { return isNumeric(r.cells[0]) || isMissing(r.cells[0]) }
 	if len(first.cells) == 1 || !headsLabels(heading, rows) && slices.ContainsFunc(rows, isTime) {

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/sinope-grid/sinope/ga"
+	"github.com/sinope-grid/sinope/internal/phrase"
 )
 
 // ReadFile is [Read] for a named file.
@@ -72,7 +73,7 @@ func checkWidths(rows []row) error {
 	for _, r := range rows {
 		if first := rows[0]; len(r.cells) != len(first.cells) {
 			return r.errorf("%s here, but %d on line %d; give each task a time on every machine, or inf where it may not run",
-				count(len(r.cells), "time"), len(first.cells), first.line)
+				phrase.Counted(len(r.cells), "time"), len(first.cells), first.line)
 		}
 	}
 	return nil
@@ -88,30 +89,23 @@ func countMachines(rows []row, declared shape, given int) (int, error) {
 		machines = declared.machines
 		if width > 1 && width != machines {
 			return 0, rows[0].errorf("%d times here, but line %d declares %s; give one time a line, or one task",
-				width, declared.line, count(machines, "machine"))
+				width, declared.line, phrase.Counted(machines, "machine"))
 		}
 		if times != declared.tasks*machines {
 			at := rows[min(declared.tasks*machines/width, len(rows)-1)]
 			return 0, at.errorf("the file has %s, but line %d declares %s on %s, which need %d; mend the header or the list",
-				count(times, "time"), declared.line, count(declared.tasks, "task"), count(machines, "machine"), declared.tasks*machines)
+				phrase.Counted(times, "time"), declared.line, phrase.Counted(declared.tasks, "task"), phrase.Counted(machines, "machine"), declared.tasks*machines)
 		}
 	case width > 1:
 		machines = width
 	case given < 1:
 		return 0, rows[0].errorf("%s without a header; say how many machines there are, with --machines or a first line TASKS MACHINES",
-			count(times, "time"))
+			phrase.Counted(times, "time"))
 	case times%given != 0:
 		return 0, last.errorf("the last task has %d of its %d times; check --machines, and that the file is whole", times%given, given)
 	}
 	if given != 0 && given != machines {
-		return 0, fmt.Errorf("the file has %s, but --machines says %d; leave the flag out", count(machines, "machine"), given)
+		return 0, fmt.Errorf("the file has %s, but --machines says %d; leave the flag out", phrase.Counted(machines, "machine"), given)
 	}
 	return machines, nil
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
