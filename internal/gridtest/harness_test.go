@@ -58,6 +58,8 @@ type grid struct {
 	nodes []*node
 	// via is the node that commands go to.
 	via *node
+	// env is added to that of every node.
+	env []string
 }
 
 type node struct {
@@ -70,7 +72,11 @@ type node struct {
 // newGrid starts nodes n1, n2 and so on with one slot each, unless flags say otherwise.
 func newGrid(t *testing.T, nodes int, flags ...string) *grid {
 	t.Helper()
-	g := &grid{t: t, home: t.TempDir()}
+	return (&grid{t: t, home: t.TempDir()}).with(nodes, flags...)
+}
+
+func (g *grid) with(nodes int, flags ...string) *grid {
+	g.t.Helper()
 	for range nodes {
 		g.add(flags...)
 	}
@@ -123,7 +129,7 @@ func (n *node) start(hint *node) {
 		n.cmd.Args = append(n.cmd.Args, "--join", hint.addr())
 		n.cmd.Env = environ("SINOPE_TOKEN=" + n.grid.token)
 	}
-	n.cmd.Env = append(n.cmd.Env, n.env...)
+	n.cmd.Env = slices.Concat(n.cmd.Env, n.grid.env, n.env)
 	log, err := os.OpenFile(n.dir+".log", os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		t.Fatal(err)

@@ -41,6 +41,17 @@ func bulk(size int) int {
 	return size / 10
 }
 
+// newWeighedGrid is newGrid with an eager garbage collector, so that a peak shows what
+// a node keeps. By default, one that is short of CPU lets the heap reach four times that.
+func newWeighedGrid(t *testing.T, nodes int, flags ...string) *grid {
+	t.Helper()
+	g := &grid{t: t, home: t.TempDir()}
+	if weighable() {
+		g.env = []string{"GOGC=25"}
+	}
+	return g.with(nodes, flags...)
+}
+
 // peaks returns the most that each node has had resident, in MB, where that is weighable.
 func (g *grid) peaks() (peaks []int) {
 	g.t.Helper()
@@ -110,7 +121,7 @@ func wideLines(label string, count, width int) string {
 // It does not run in parallel, since a starved leader loses its place whatever the list.
 func TestAHugeListIsTakenWholeOrNotAtAllWithNoElection(t *testing.T) {
 	lines, width := bulk(25_000), 4000
-	g := newGrid(t, 3)
+	g := newWeighedGrid(t, 3)
 	leader, followers := g.roles()
 	g.via = followers[0]
 	before := g.peaks()
@@ -153,7 +164,7 @@ func TestAHugeListIsTakenWholeOrNotAtAllWithNoElection(t *testing.T) {
 func TestMemoryStaysFlatWhileATaskPrintsALot(t *testing.T) {
 	t.Parallel()
 	size := bulk(200 << 20)
-	g := newGrid(t, 2)
+	g := newWeighedGrid(t, 2)
 	before := g.peaks()
 	printing := fmt.Sprintf("{ yes 'a line of output' | head -c %d; echo the end; }", size)
 	g.do("submit", "--wait", "--shell", "--", printing)
@@ -201,7 +212,7 @@ func (g *grid) commit(entries int) {
 
 func TestMemoryAndLogLevelOffOverManyJobs(t *testing.T) {
 	t.Parallel()
-	g := newGrid(t, 3, "--retention", "100ms")
+	g := newWeighedGrid(t, 3, "--retention", "100ms")
 	g.commit(1100) // enough for a snapshot, which comes some seconds later
 	// Wide rows give ten small jobs 80 MB, which would show if a node kept them.
 	var early []int
