@@ -5,14 +5,13 @@ import (
 	"testing"
 
 	"github.com/sinope-grid/sinope/internal/ledger"
+	"github.com/sinope-grid/sinope/internal/testenv"
 )
 
 // compare returns the results of some of a scenario's arrangements, by name.
 func compare(t *testing.T, s *Scenario, names ...string) map[string]Result {
 	t.Helper()
-	if testing.Short() {
-		t.Skip("it takes many seeds")
-	}
+	testenv.Slow(t) // it takes many seeds
 	if err := s.Choose(names); err != nil {
 		t.Fatal(err)
 	}
