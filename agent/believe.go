@@ -61,7 +61,7 @@ func (o *outlook) hidden() bool { return o.capacity < 0.7*o.load.Share }
 func (g *grid) progress(o *outlook, j *ledger.Job, needs *ledger.Needs, ran job.Duration) (predict.Progress, bool) {
 	m := g.model(j)
 	p := predict.Progress{Ran: seconds(ran), Expected: m.Work(needs) / o.ownSpeed / o.affinity(m), Spread: m.Spread(needs)}
-	return p, m.Runs >= trusted && p.Spread < vague && !m.Erratic
+	return p, m.Runs >= trusted && p.Spread < vague && (!m.Erratic || p.Ran < late(p))
 }
 
 func (g *grid) see(o *outlook, run ledger.Run) {
@@ -73,7 +73,7 @@ func (g *grid) see(o *outlook, run ledger.Run) {
 	began := g.Now.Add(-run.Took)
 	if p.Ran < late(p) {
 		o.healthy = g.Now
-	} else if o.outran(began, p) {
+	} else if o.excused(began, p) {
 		return
 	}
 	if known {
@@ -83,7 +83,7 @@ func (g *grid) see(o *outlook, run ledger.Run) {
 
 // giveUp takes the last evidence from an attempt that is unlikely to report its end.
 func (g *grid) giveUp(o *outlook, a *ledger.Attempt) {
-	if p, known := g.progress(o, a.Owner(), &a.Needs, a.Ran(g.Now)); known && o.belief != nil && p.Ran >= late(p) && !o.outran(a.Started, p) {
+	if p, known := g.progress(o, a.Owner(), &a.Needs, a.Ran(g.Now)); known && o.belief != nil && p.Ran >= late(p) && !o.excused(a.Started, p) {
 		o.belief.See(g.Now, p)
 	}
 }
@@ -91,9 +91,10 @@ func (g *grid) giveUp(o *outlook, a *ledger.Attempt) {
 // late returns the run time from which an attempt is overdue.
 func late(p predict.Progress) float64 { return mul(1.5, p.Expected) + 2*telling }
 
-// outran reports whether another task ended on time beside a long one, which is then just long.
-func (o *outlook) outran(began job.Time, p predict.Progress) bool {
-	return o.healthy > began.Add(duration(p.Expected/2))
+// excused reports whether a long run says nothing of the node's pace. If another task ended
+// on time beside it, it is just long. If the node was out of reach, it may have been asleep.
+func (o *outlook) excused(began job.Time, p predict.Progress) bool {
+	return o.healthy > began.Add(duration(p.Expected/2)) || o.away > began
 }
 
 // overdue returns the node's attempts that have run longer than expected, the
@@ -114,7 +115,7 @@ func (g *grid) overdue(o *outlook) (overdue []predict.Progress, horizon, wait fl
 		switch {
 		case p.Ran < late(p):
 			wait = min(wait, late(p)-p.Ran)
-		case known && !o.outran(a.Started, p):
+		case known && !o.excused(a.Started, p):
 			overdue = append(overdue, p)
 			fallthrough
 		default:

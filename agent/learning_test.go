@@ -121,3 +121,47 @@ func TestAutoSaysWhatItChoseAndWhy(t *testing.T) {
 		t.Errorf("it chose %+v", j.Chosen)
 	}
 }
+
+// paced returns a grid that has seen enough of a long job's tasks to know that they take a second.
+func paced(t *testing.T) *bench {
+	b := newBench(t, Config{}, machine("a", 1, 1))
+	b.put("a", 100, job.Spec{Command: []string{"work"}})
+	b.settle()
+	for range 10 {
+		b.run("a", second)
+	}
+	return b
+}
+
+// run has a node's running task end after so much longer, and the next one start.
+func (b *bench) run(node string, d job.Duration) {
+	b.now = b.now.Add(d)
+	b.finish(node, "")
+	b.start(node)
+	b.settle()
+}
+
+func TestTasksThatEndOnTimeClearANodeThatAnOddOneMadeLookSlow(t *testing.T) {
+	b := paced(t)
+	b.run("a", 10*second)
+	if o := &b.grid.all[0]; !o.hidden() {
+		t.Fatalf("after a task of ten times the usual length, the capacity is %.2f", o.capacity)
+	}
+	b.run("a", second)
+	if o := &b.grid.all[0]; o.hidden() {
+		t.Errorf("after a task that ended on time, the capacity is still %.2f", o.capacity)
+	}
+}
+
+func TestATaskThatSpansAnAbsenceSaysNothingOfItsNode(t *testing.T) {
+	b := paced(t)
+	b.now, b.shares["a"] = b.now.Add(8*second), 0
+	b.settle()
+	b.now, b.shares["a"] = b.now.Add(second), 1
+	b.settle()
+	overdue := b.grid.all[0].capacity
+	b.run("a", second)
+	if ended := b.grid.all[0].capacity; overdue < 0.9 || ended < 0.9 {
+		t.Errorf("the capacity is %.2f while the task is overdue, and %.2f once it has ended", overdue, ended)
+	}
+}

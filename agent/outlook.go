@@ -80,8 +80,8 @@ type reputation struct {
 	capacity float64
 	// done counts the successes that belief has seen.
 	done int
-	// healthy is when a task last ended there on time.
-	healthy job.Time
+	// healthy is when a task last ended there on time, and away when it was last out of reach.
+	healthy, away job.Time
 	// asked is when it was last asked for its load.
 	asked job.Time
 	// shunned is until when it takes no other node's attempts, since it did not start its own.
@@ -117,7 +117,7 @@ func (g *grid) survey(w World) {
 			continue
 		}
 		if o.load = w.Load(n); o.load.Share <= 0 {
-			o.stalled = 0
+			o.stalled, o.away = 0, g.Now
 			continue
 		}
 		g.believe(o)
