@@ -2,7 +2,6 @@ package consensus
 
 import (
 	"crypto/sha256"
-	"errors"
 
 	"github.com/hashicorp/raft"
 
@@ -44,13 +43,15 @@ func (r *Replica) Inspect(digest bool) Inspection {
 // Compact takes a snapshot and drops the log that it covers, as otherwise
 // happens only after thousands of commands.
 func (r *Replica) Compact() error {
-	usual := r.raft.ReloadableConfig()
-	thorough := usual
-	// Raft finds where two logs agree by an entry, never by a snapshot. So the last
-	// committed entry stays, with a few for what is appended meanwhile.
-	committed := r.raft.CommitIndex()
-	thorough.TrailingLogs = max(r.raft.LastIndex(), committed) - committed + 4
-	return errors.Join(r.raft.ReloadConfig(thorough), r.raft.Snapshot().Error(), r.raft.ReloadConfig(usual))
+	if err := r.raft.Snapshot().Error(); err != nil {
+		return err
+	}
+	snapshots, err := r.store.snapshots.List()
+	if err != nil || len(snapshots) == 0 {
+		return err
+	}
+	// Raft finds where two logs agree by an entry, never by a snapshot. So the last one that it covers stays.
+	return r.logs.DeleteRange(0, snapshots[0].Index-1)
 }
 
 // Diverge is a planted bug, which shows that an experiment notices when

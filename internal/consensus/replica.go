@@ -45,6 +45,7 @@ type Config struct {
 type Replica struct {
 	cfg       Config
 	store     *store
+	logs      *raft.LogCache
 	state     *state
 	transport *transport
 	raft      *raft.Raft
@@ -90,11 +91,11 @@ func (r *Replica) start() error {
 			return err
 		}
 	}
-	logs, err := raft.NewLogCache(64, r.store)
-	if err != nil {
+	var err error
+	if r.logs, err = raft.NewLogCache(64, &rewriter{LogStore: r.store, ctx: r.transport.streams.ctx}); err != nil {
 		return err
 	}
-	if r.raft, err = raft.NewRaft(conf, r.state, logs, r.store, r.store.snapshots, r.transport); err != nil {
+	if r.raft, err = raft.NewRaft(conf, r.state, r.logs, r.store, r.store.snapshots, r.transport); err != nil {
 		return err
 	}
 	r.transport.raft.Store(r.raft)
