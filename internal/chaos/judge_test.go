@@ -194,3 +194,14 @@ faults:
 		t.Errorf("a stall of the machine was held against the grid: %s", details)
 	}
 }
+
+func TestStallsThatNoSurveyFitsBetweenAreOne(t *testing.T) {
+	const ms = time.Millisecond
+	var r Record
+	for _, s := range (spans{{100 * ms, 200 * ms}, {50 * ms, 250 * ms}, {350 * ms, 400 * ms}, {600 * ms, 700 * ms}}) {
+		r.stall(s)
+	}
+	if want := (spans{{50 * ms, 400 * ms}, {600 * ms, 700 * ms}}); !slices.Equal(r.Stalls, want) {
+		t.Errorf("the stalls are %v, want %v", r.Stalls, want)
+	}
+}

@@ -48,7 +48,7 @@ func (r *run) hear(m *member, p *process, report fault.Report) {
 	}
 	// A report that was asked for while the node started is late by design.
 	if now := r.now(); p.latest.Node != "" && now-report.Sent > promptly && !r.excused(m, span{report.Sent, now}) {
-		r.record.Stalls = append(r.record.Stalls, span{report.Sent + promptly, now})
+		r.record.stall(span{report.Sent + promptly, now})
 	}
 	if p.latest = report; report.Done {
 		r.obeyed[m]++
@@ -57,6 +57,15 @@ func (r *run) hear(m *member, p *process, report fault.Report) {
 		report.Effects = nil
 		r.record.Samples = append(r.record.Samples, Sample{m.name, report, r.now()})
 	}
+}
+
+// stall notes that the machine was slow until just now. A gap since the last such time
+// counts too if no survey fits into it, since nothing then shows that it had caught up.
+func (r *Record) stall(s span) {
+	if n := len(r.Stalls); n > 0 && s.Began-r.Stalls[n-1].Ended < surveyPeriod {
+		s.Began, r.Stalls = min(s.Began, r.Stalls[n-1].Began), r.Stalls[:n-1]
+	}
+	r.Stalls = append(r.Stalls, s)
 }
 
 // excused reports whether a fault, and not the machine, kept a node from answering.
@@ -98,7 +107,7 @@ func (r *run) watchMachine(ctx context.Context) {
 		}
 		if now := r.now(); now > due+promptly {
 			// It is not known when the stall began, so the nap counts too.
-			r.locked(func() { r.record.Stalls = append(r.record.Stalls, span{due - nap, now}) })
+			r.locked(func() { r.record.stall(span{due - nap, now}) })
 		}
 	}
 }
