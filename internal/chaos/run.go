@@ -95,7 +95,9 @@ func (r *run) conduct(ctx context.Context) error {
 	}
 	r.intrude(ctx)
 	finished := r.now()
-	if err := r.expect(ctx, "every voter has applied the whole log", func() bool { return r.level(finished) }); err != nil {
+	// The voters are counted again, since the grid dismisses one that cannot catch up.
+	caughtUp := func() bool { return r.whole(finished) && r.level(finished) }
+	if err := r.expect(ctx, "every voter has applied the whole log", caughtUp); err != nil {
 		return err
 	}
 	r.awaitSilence(ctx)
