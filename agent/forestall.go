@@ -40,6 +40,7 @@ func (s *Scheduler) forestall(g *grid) {
 	s.foreseen = g.Now.Add(duration(max(end*lookEvery, recheck)))
 	g.wakeAt(s.foreseen)
 	var worst move
+	var hosts []taker
 	most := mul(2, s.cfg.MoveCost.Seconds()) + max(mul(end, leastGain), lowWater)
 	for _, o := range g.nodes {
 		i := slices.IndexFunc(o.Queue, o.waits)
@@ -59,9 +60,9 @@ func (s *Scheduler) forestall(g *grid) {
 		if noisy := here-end < noiseSeconds && o.capacity*noiseTimes > o.load.Share; noisy || here-end <= most {
 			continue
 		}
-		hosts := slices.DeleteFunc(slices.Clone(g.nodes), func(host *outlook) bool {
-			return slices.ContainsFunc(host.Queue, func(other *ledger.Attempt) bool { return other.Deadline != 0 })
-		})
+		if hosts == nil {
+			hosts = g.fronts(slices.DeleteFunc(slices.Clone(g.nodes), (*outlook).hasDeadlines))
+		}
 		if to, from, there := g.soonest(hosts, j, a.Task, a.Needs); to != nil {
 			there = from + mul(there-from, doubt)
 			if gain := here - max(there, end); gain > most {
@@ -76,6 +77,10 @@ func (s *Scheduler) forestall(g *grid) {
 		s.forestalled[taskID{worst.to.Job, worst.to.Task}] = true
 		s.moves, s.foreseen = append(s.moves, worst), 0
 	}
+}
+
+func (o *outlook) hasDeadlines() bool {
+	return slices.ContainsFunc(o.Queue, func(a *ledger.Attempt) bool { return a.Deadline != 0 })
 }
 
 // balancedEnd returns when the grid would be through what it holds, if that could be divided at will.

@@ -24,7 +24,7 @@ func retry(g *grid) *ledger.Plan {
 				continue
 			}
 			if safe, choosy := g.safest(j, t.Number, t.Latest.Needs); choosy || witness && len(safe) > 0 {
-				to, start, _ := g.soonest(safe, j, t.Number, t.Latest.Needs)
+				to, start, _ := g.soonest(g.fronts(safe), j, t.Number, t.Latest.Needs)
 				return lone(j, byRetry, g.placement(to, j, t.Number, t.Latest.Needs, start))
 			}
 		}

@@ -111,7 +111,7 @@ func (s *Scheduler) limit(g *grid, o *outlook, a *ledger.Attempt) float64 {
 
 // replace gives a stuck attempt's task to the node that would end it first.
 func (g *grid) replace(from *outlook, a *ledger.Attempt) *ledger.Plan {
-	to, start, _ := g.soonest(g.nodes, a.Owner(), a.Task, a.Needs)
+	to, start, _ := g.soonest(g.fronts(g.nodes), a.Owner(), a.Task, a.Needs)
 	if to == nil {
 		return nil
 	}
@@ -126,21 +126,29 @@ func (g *grid) replace(from *outlook, a *ledger.Attempt) *ledger.Plan {
 	return plan
 }
 
-// soonest returns the node that would end a task first, of those that do not have it.
-// The task is taken to go ahead of all that has not failed before.
-func (g *grid) soonest(nodes []*outlook, j *ledger.Job, task int, needs ledger.Needs) (best *outlook, start, end float64) {
+// fronts says when the nodes' slots are free for a task that goes ahead of all that has not failed before.
+func (g *grid) fronts(nodes []*outlook) []taker {
+	takers := make([]taker, len(nodes))
+	for i, o := range nodes {
+		takers[i] = taker{o, g.running(o)}
+		for _, a := range o.Queue {
+			if a.Front && o.waits(a) {
+				takers[i].free.add(o.occupies(a), g.remaining(o, a))
+			}
+		}
+	}
+	return takers
+}
+
+// soonest returns the taker that would end a task first, of those that do not have it.
+func (g *grid) soonest(takers []taker, j *ledger.Job, task int, needs ledger.Needs) (best *outlook, start, end float64) {
 	attempts := j.Open(task).Attempts
-	for _, o := range nodes {
+	for _, t := range takers {
+		o := t.outlook
 		if !j.Admits(o.Node, task, needs) || slices.ContainsFunc(attempts, func(a *ledger.Attempt) bool { return a.Node == o.ID }) {
 			continue
 		}
-		free := g.running(o)
-		for _, a := range o.Queue {
-			if a.Front && o.waits(a) {
-				free.add(o.occupies(a), g.remaining(o, a))
-			}
-		}
-		from := free[o.width(&needs)-1]
+		from := t.free[o.width(&needs)-1]
 		there := from + mul(g.length(o, j, &needs), o.risk()) + g.cfg.MoveCost.Seconds() + g.transfer(o, j, task, needs.Size)
 		if best == nil || there < end {
 			best, start, end = o, from, there
@@ -166,7 +174,7 @@ func (s *Scheduler) race(g *grid) (plan *ledger.Plan) {
 			if !straggles || left <= longest {
 				continue
 			}
-			if to, start, end := g.soonest(g.idle, j, a.Task, a.Needs); to != nil && start == 0 && to.spare.holds(a.Needs) && mul(1.25, end)+leastLead < left {
+			if to, start, end := g.soonest(g.fronts(g.idle), j, a.Task, a.Needs); to != nil && start == 0 && to.spare.holds(a.Needs) && mul(1.25, end)+leastLead < left {
 				longest, plan = left, lone(j, byRace, g.placement(to, j, a.Task, a.Needs, 0))
 				plan.Placements[0].Copy, overtaken = true, func() { g.giveUp(o, a) }
 			}
