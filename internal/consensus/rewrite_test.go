@@ -51,7 +51,9 @@ func TestAFollowerWhoseDiskFillsAsItsTailIsReplacedCatchesUp(t *testing.T) {
 	if log.failures.Store(1); offer(1, 1, 5) || !offer(1, 1, 5) {
 		t.Fatal("a plain append should fail on a full disk, and succeed once there is room")
 	}
-	if log.failures.Store(1); !offer(2, 3, 4) && !offer(2, 3, 4) {
+	log.failures.Store(1)
+	offer(2, 3, 4) // it may refuse while the disk is full
+	if !offer(2, 3, 4) {
 		t.Fatal("it refuses the new leader's entries, although there is room again")
 	}
 	if stored, _ := log.LastIndex(); stored != 4 || r.LastIndex() != 4 {
