@@ -162,6 +162,7 @@ func (s *Scheduler) race(g *grid) (plan *ledger.Plan) {
 	if len(g.idle) == 0 || s.cfg.Rebalancer == RebalanceOff {
 		return nil
 	}
+	var idle []taker
 	longest, overtaken := 0.0, func() {}
 	for _, o := range g.watched {
 		for i := 0; o.raceable && o.speed > 0 && i < len(o.Queue); i++ {
@@ -174,7 +175,10 @@ func (s *Scheduler) race(g *grid) (plan *ledger.Plan) {
 			if !straggles || left <= longest {
 				continue
 			}
-			if to, start, end := g.soonest(g.fronts(g.idle), j, a.Task, a.Needs); to != nil && start == 0 && to.spare.holds(a.Needs) && mul(1.25, end)+leastLead < left {
+			if idle == nil {
+				idle = g.fronts(g.idle)
+			}
+			if to, start, end := g.soonest(idle, j, a.Task, a.Needs); to != nil && start == 0 && to.spare.holds(a.Needs) && mul(1.25, end)+leastLead < left {
 				longest, plan = left, lone(j, byRace, g.placement(to, j, a.Task, a.Needs, 0))
 				plan.Placements[0].Copy, overtaken = true, func() { g.giveUp(o, a) }
 			}
